@@ -1,0 +1,1 @@
+"""Everything that is written to the ledger, and the ways in."""

@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+
+class AttemptsConfig(AppConfig):
+    name = "attempts"
+
+    def ready(self) -> None:
+        from attempts.evaluations.queue import forget_guild
+        from attempts.limits.editing import protect_operator_spend
+        from guilds.directory import member_deleting_guild, purging_guild
+
+        member_deleting_guild.connect(protect_operator_spend)
+        purging_guild.connect(forget_guild)

@@ -1,0 +1,1 @@
+"""Queued evaluations. The row is the record; the broker only wakes a worker."""

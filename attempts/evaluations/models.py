@@ -1,0 +1,54 @@
+from django.db import models
+
+from costledger import clock
+from costledger.db.fields import VerbatimField
+from guilds.tenancy import TenantModel
+
+
+class Evaluation(TenantModel):
+    """Holds no text: the payload and the answers wait in `store`, encrypted."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        EXPIRED = "expired"
+
+    class Priority(models.IntegerChoices):
+        LIVE = 0
+        SCAN = 1
+
+    uuid = models.UUIDField()  # Also the correlation id of its attempts.
+    # Names its entries in the store, and fixes its attempts' ids so that a rerun meets them again.
+    seed = models.UUIDField()
+    key = VerbatimField(max_length=64)
+    key_digest = models.CharField(max_length=64)
+    provider = VerbatimField(max_length=48)
+    scan_id = models.UUIDField(null=True)
+    priority = models.SmallIntegerField(choices=Priority)
+    payload_digest = models.CharField(max_length=64)
+    payload_bytes = models.IntegerField()
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
+    error = models.CharField(max_length=64, blank=True)
+    # When a worker should take it: its turn if queued, the end of its lease if running.
+    due_at = models.DateTimeField(null=True)
+    lease = models.UUIDField(null=True)
+    created_at = models.DateTimeField(default=clock.now)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta(TenantModel.Meta):
+        db_table = "evaluations"
+        constraints = [models.UniqueConstraint(fields=["guild", "uuid"], name="evaluation_once")]
+        indexes = [
+            models.Index(fields=["priority", "due_at"], name="evaluations_due"),
+            models.Index(fields=["guild", "status", "created_at"], name="evaluations_by_status"),
+        ]
+
+    @property
+    def payload_name(self) -> str:
+        return f"{self.seed.hex}.payload"
+
+    @property
+    def answers_name(self) -> str:
+        return f"{self.seed.hex}.answers"

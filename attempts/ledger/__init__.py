@@ -1,0 +1,1 @@
+"""The ledger: attempts, and the running totals that change in the same transaction."""

@@ -1,0 +1,137 @@
+"""One transaction on the ledger: lock, read, apply each step in memory, write."""
+
+import logging
+import time
+from collections.abc import Sequence
+from typing import Protocol
+from uuid import UUID
+
+from django.db import Error as DatabaseError
+from django.db import InterfaceError, OperationalError, connection, transaction
+
+from attempts.ledger.accounts import Account, lock_accounts
+from attempts.ledger.entries import (
+    CHANGING_COLUMNS,
+    RETENTION_DAYS,
+    Caller,
+    Entry,
+    bucket_of,
+    dimensions_of,
+)
+from attempts.ledger.models import Attempt
+from attempts.ledger.totals import TotalChanges
+from attempts.limits.admission import Admission
+from costledger import clock
+from costledger.db.bulk import Table
+from costledger.errors import AccountingUnavailable, NotFound, Refusal
+from guilds.changes import no_such_guild
+from guilds.models import HOUSE
+
+logger = logging.getLogger(__name__)
+
+ATTEMPTS = Table(Attempt, Entry, key=("uuid", "guild_id"))
+RETRY_DELAYS_SECONDS = (0.02, 0.1, 0.4)
+
+Result = Entry | Refusal
+
+
+class Step(Protocol):
+    """Applying a step twice changes nothing more, so any commit can be retried."""
+
+    @property
+    def caller(self) -> Caller: ...
+
+    @property
+    def id(self) -> UUID: ...
+
+    def apply(self, book: "Book") -> Entry: ...
+
+
+class Book:
+    def __init__(self, steps: Sequence[Step]) -> None:
+        callers = {step.caller for step in steps}
+        guild_ids = {caller.guild_id for caller in callers}
+        if any(caller.operator_paid for caller in callers):
+            guild_ids.add(HOUSE)
+        self._accounts = lock_accounts(guild_ids)
+        # Read under the locks, so that a guild's attempts never start before an earlier commit's.
+        self.now = clock.now()
+        self._oldest_day = self.now.date() - (RETENTION_DAYS - 1) * clock.DAY
+        stored = ATTEMPTS.select(uuid={step.id for step in steps})
+        self._stored = {(entry.guild_id, entry.uuid): entry for entry in stored}
+        self._changed: dict[tuple[str, UUID], Entry] = {}
+        self._totals = TotalChanges()
+        rules = {
+            self._accounts[caller.guild_id].rules_for(caller.key, caller.operator_paid)
+            for caller in callers
+            if caller.guild_id in self._accounts
+        }
+        self.admission = Admission(rules, self.now)
+
+    def account(self, caller: Caller) -> Account:
+        try:
+            return self._accounts[caller.guild_id]
+        except KeyError:
+            raise no_such_guild(caller.guild_id) from None
+
+    def find(self, caller: Caller, attempt_id: UUID) -> Entry | None:
+        key = (caller.guild_id, attempt_id)
+        return self._changed.get(key) or self._stored.get(key)
+
+    def get(self, caller: Caller, attempt_id: UUID) -> Entry:
+        """An attempt past retention is gone, whether or not cleanup has reached it yet."""
+        self.account(caller)
+        entry = self.find(caller, attempt_id)
+        if entry is None or not caller.owns(entry) or entry.day < self._oldest_day:
+            raise NotFound("This key has no such attempt.", "attempt_not_found")
+        return entry
+
+    def put(self, before: Entry | None, after: Entry, *, alert: bool = True) -> Entry:
+        """The one way in which an attempt changes. Totals and meters move with it."""
+        after.bucket = bucket_of(dimensions_of(after))
+        if before is not None:
+            self._totals.count(before, -1)
+        self._totals.count(after, +1)
+        rules = self._accounts[after.guild_id].rules_for(after.key, after.operator_paid)
+        self.admission.count(before, after, rules, alert=alert)
+        self._changed[after.guild_id, after.uuid] = after
+        return after
+
+    def run(self, step: Step) -> Result:
+        try:
+            return step.apply(self)
+        except Refusal as refusal:
+            return refusal.with_traceback(None)
+
+    def save(self) -> None:
+        changed = self._changed.items()
+        ATTEMPTS.insert([entry for key, entry in changed if key not in self._stored])
+        ATTEMPTS.update([entry for key, entry in changed if key in self._stored], CHANGING_COLUMNS)
+        self._totals.save()
+        self.admission.save()
+
+
+class DatabaseDown(AccountingUnavailable):
+    """The fault lay with the database, and not with any step."""
+
+
+def commit(steps: Sequence[Step]) -> list[Result]:
+    """Apply the steps in order, in one durable transaction. A refused step fails alone."""
+    if not steps:
+        return []
+    for delay in (*RETRY_DELAYS_SECONDS, None):
+        try:
+            with transaction.atomic(durable=True):
+                book = Book(steps)
+                results = [book.run(step) for step in steps]
+                book.save()
+            return results
+        except DatabaseError as error:
+            # The type alone: a database's message can quote the values that it was sent.
+            logger.warning("A ledger commit failed.", extra={"cause": type(error).__name__})
+            connection.close()
+            if delay is None:
+                outage = isinstance(error, OperationalError | InterfaceError)
+                raise (DatabaseDown if outage else AccountingUnavailable) from None
+            time.sleep(delay)
+    raise AssertionError("unreachable")

@@ -1,0 +1,22 @@
+from collections import defaultdict
+
+from attempts.ledger.entries import Caller
+from guilds.access import Principal
+from guilds.models import HOUSE, Credential, Provider
+
+
+def caller_for(principal: Principal, credential: Credential | None = None) -> Caller:
+    """The operator pays for a service key's call, unless it uses the guild's own credential."""
+    on_own_credential = credential is not None and credential.guild_id != HOUSE
+    return Caller(
+        principal.guild.id,
+        principal.key_name,
+        operator_paid=principal.is_service and not on_own_credential,
+        is_admin=principal.may_manage,
+    )
+
+
+def endpoints_by_provider() -> dict[str | None, str]:
+    """A caller's own call names no endpoint, but a Jev provider has only one."""
+    jev = Provider.objects.filter(protocol=Provider.Protocol.JEV).values_list("name", flat=True)
+    return defaultdict(str, dict.fromkeys(jev, "systemone"))

@@ -1,0 +1,28 @@
+from uuid import UUID
+
+from attempts.items import Completion, Reservation
+from attempts.ledger.entries import Caller, Entry
+from attempts.ledger.steps import Finalize, Reserve
+from attempts.ledger.writer import writer
+from attempts.providers.dispatcher import AlreadyDispatched
+from costledger.errors import AccountingUnavailable
+
+
+class LedgerJournal:
+    """The dispatcher's journal when the database is the record."""
+
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+
+    async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> Entry:
+        step = Reserve(caller=self.caller, item=reservation, endpoint=endpoint, claim=claim)
+        entry = await writer.apply(step)
+        if not entry.is_claimed_by(claim):
+            raise AlreadyDispatched
+        return entry
+
+    async def finalize(self, attempt_id: UUID, completion: Completion) -> Entry:
+        try:
+            return await writer.apply(Finalize(self.caller, attempt_id, completion))
+        except AccountingUnavailable:
+            raise AccountingUnavailable(sent=True) from None

@@ -1,0 +1,130 @@
+from django.db import models
+
+from costledger.db.fields import ExactField, SortableUuidField, VerbatimField
+from guilds.tenancy import TenantModel
+
+
+class Dimensions(TenantModel):
+    """What running totals are kept by. `bucket` is a digest of all these values but the day."""
+
+    day = models.DateField()
+    bucket = models.UUIDField()
+    key = VerbatimField(max_length=64, blank=True)
+    operator_paid = models.BooleanField()
+    provider = VerbatimField(max_length=64, blank=True)
+    model = VerbatimField(max_length=200)
+    served_model = VerbatimField(max_length=200, blank=True)
+    purpose = VerbatimField(max_length=32)
+    verification = models.BooleanField()
+    analysis_kind = VerbatimField(max_length=8, blank=True)
+    task = VerbatimField(max_length=64, blank=True)
+    role = VerbatimField(max_length=16, blank=True)
+    scan_id = models.UUIDField(null=True)
+    outcome = VerbatimField(max_length=16)
+    currency = VerbatimField(max_length=3, blank=True)
+
+    class Meta(TenantModel.Meta):
+        abstract = True
+
+
+class Attempt(Dimensions):
+    """One real request to a provider. Only `Book` writes it."""
+
+    uuid = SortableUuidField()
+    correlation_id = models.UUIDField()
+    mode = VerbatimField(max_length=64, blank=True)
+    retry = models.IntegerField()
+    rule_ids = models.JSONField()
+    endpoint = models.CharField(max_length=16, blank=True)
+    training = models.BooleanField()
+    max_input_tokens = models.BigIntegerField(null=True)
+    max_output_tokens = models.BigIntegerField(null=True)
+    started_at = models.DateTimeField()
+    rate_id = models.BigIntegerField(null=True)
+    pricing_revision = models.IntegerField(null=True)
+    house_rate = models.BooleanField()
+
+    claim = VerbatimField(max_length=64, blank=True)
+    completed_at = models.DateTimeField(null=True)
+    error = VerbatimField(max_length=64, blank=True)
+    input_tokens = models.BigIntegerField(null=True)
+    output_tokens = models.BigIntegerField(null=True)
+    cache_read_tokens = models.BigIntegerField(null=True)
+    cache_write_tokens = models.BigIntegerField(null=True)
+    long_cache_write_tokens = models.BigIntegerField(null=True)
+    reasoning_tokens = models.BigIntegerField(null=True)
+    billed_beyond_usage = models.BooleanField()
+    cost_exact = ExactField(null=True)
+    cost_micros = ExactField(null=True)
+    covered = models.BooleanField()
+    hold_micros = ExactField()
+
+    class Meta(Dimensions.Meta):
+        db_table = "usage_attempts"
+        constraints = [models.UniqueConstraint(fields=["uuid", "guild"], name="attempt_once")]
+        indexes = [
+            models.Index(fields=["guild", "started_at", "uuid"], name="attempts_by_time"),
+            # A filter is first resolved to buckets, so this one index serves them all.
+            models.Index(fields=["guild", "bucket", "started_at"], name="attempts_by_bucket"),
+            models.Index(fields=["correlation_id"], name="attempts_by_correlation"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+
+class Total(Dimensions):
+    """The sum of one bucket's attempts on one day. Token and cost sums are of known values."""
+
+    pk = models.CompositePrimaryKey("guild", "day", "bucket")
+    attempts = models.BigIntegerField()
+    dispatched = models.BigIntegerField()
+    covered = models.BigIntegerField()
+    input_known = models.BigIntegerField()
+    output_known = models.BigIntegerField()
+    input_tokens = ExactField()
+    output_tokens = ExactField()
+    cache_read_tokens = ExactField()
+    cache_write_tokens = ExactField()
+    long_cache_write_tokens = ExactField()
+    cost_exact = ExactField()
+    cost_micros = ExactField()
+    hold_micros = ExactField()
+
+    class Meta(Dimensions.Meta):
+        db_table = "usage_totals"
+        indexes = [models.Index(fields=["day"], name="totals_by_day")]
+
+
+class DayCount(TenantModel):
+    pk = models.CompositePrimaryKey("guild", "day")
+    day = models.DateField()
+    calls = models.BigIntegerField()
+    input_tokens = ExactField()
+
+    class Meta(TenantModel.Meta):
+        abstract = True
+
+
+class QuotaDay(DayCount):
+    """What the quota counts: a day's legacy calls plus its attempts."""
+
+    class Meta(DayCount.Meta):
+        db_table = "usage_daily"
+
+
+class LegacyDay(DayCount):
+    """Totals from before detailed tracking. They have no model, time or cost."""
+
+    class Meta(DayCount.Meta):
+        db_table = "usage_legacy"
+
+
+class Tracking(TenantModel):
+    """When detailed tracking began, where that is not when the guild was created."""
+
+    started_at = models.DateTimeField()
+
+    class Meta(TenantModel.Meta):
+        db_table = "usage_tracking"
+        constraints = [models.UniqueConstraint(fields=["guild"], name="tracking_once")]

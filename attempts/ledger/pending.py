@@ -1,0 +1,18 @@
+from datetime import date
+
+from django.db.models import QuerySet
+
+from attempts.items import PENDING
+from attempts.ledger.models import Attempt, Total
+from costledger import clock
+
+
+def attempts_in(guild_id: str, totals: QuerySet[Total]) -> QuerySet[Attempt]:
+    """Attempts in the buckets of these totals, found by index however few they are."""
+    buckets = set(totals.filter(attempts__gt=0).values_list("bucket", flat=True))
+    return Attempt.objects.of(guild_id).filter(bucket__in=buckets)
+
+
+def pending_attempts(guild_id: str, since: date, **dimensions: str) -> QuerySet[Attempt]:
+    totals = Total.objects.of(guild_id).filter(day__gte=since, outcome__in=PENDING, **dimensions)
+    return attempts_in(guild_id, totals).filter(started_at__gte=clock.midnight(since))

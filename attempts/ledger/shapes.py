@@ -1,0 +1,139 @@
+"""Attempts as the API reads and writes them."""
+
+from typing import Any, Literal, Self
+from uuid import UUID
+
+from attempts.items import Completion, Ending, Reservation
+from attempts.ledger.entries import Entry
+from costledger import clock
+from costledger.wire import Body, Label, ModelName
+from pricing.tariff import UNKNOWN_USAGE, Usage
+
+EstimateStatus = Literal["Estimated", "Partial estimate", "Rate not configured", "Usage unknown"]
+
+
+def estimate_status(attempts: int, priced: int, usage_known: int, covered: int) -> EstimateStatus:
+    if covered == attempts:
+        return "Estimated"
+    if not priced:
+        return "Rate not configured"
+    return "Partial estimate" if usage_known else "Usage unknown"
+
+
+def status_of(entry: Entry) -> EstimateStatus:
+    priced, usage_known = entry.rate_id is not None, entry.input_tokens is not None
+    return estimate_status(1, priced, usage_known, entry.covered)
+
+
+class DispatchItem(Body):
+    id: UUID
+    claim: Label | None = None
+
+
+class FinalizeItem(Body):
+    id: UUID
+    outcome: Ending
+    error: Label | None = None
+    usage: Usage | None = None
+    served_model: ModelName | None = None
+
+
+class RecordItem(Reservation, kw_only=True):
+    outcome: Ending
+    error: Label | None = None
+    usage: Usage | None = None
+    served_model: ModelName | None = None
+
+
+def completion_of(item: FinalizeItem | RecordItem) -> Completion:
+    usage = item.usage or UNKNOWN_USAGE
+    return Completion(item.outcome, item.error or "", usage, item.served_model or "")
+
+
+def _text(number: int | None) -> str | None:
+    return None if number is None else str(number)
+
+
+class AttemptJson(Body, gc=False):
+    id: UUID
+    correlation_id: UUID
+    model: str
+    served_model: str | None
+    provider: str | None
+    key: str | None
+    purpose: str
+    mode: str | None
+    retry: int
+    verification: bool
+    rule_ids: list[str]
+    analysis_kind: str | None
+    task: str | None
+    role: str | None
+    scan_id: UUID | None
+    operator_paid: bool
+    training: bool
+    max_input_tokens: int | None
+    max_output_tokens: int | None
+    started_at: str
+    completed_at: str | None
+    outcome: str
+    error: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    long_cache_write_tokens: int | None
+    reasoning_tokens: int | None
+    currency: str | None
+    cost_micros: str | None
+    hold_micros: str
+    pricing_revision: int | None
+    house_rate: bool
+    covered: bool
+    estimate_status: EstimateStatus
+
+    @classmethod
+    def of(cls, entry: Entry, **extra: Any) -> Self:
+        return cls(
+            id=entry.uuid,
+            correlation_id=entry.correlation_id,
+            model=entry.model,
+            served_model=entry.served_model or None,
+            provider=entry.provider or None,
+            key=entry.key or None,
+            purpose=entry.purpose,
+            mode=entry.mode or None,
+            retry=entry.retry,
+            verification=entry.verification,
+            rule_ids=entry.rule_ids,
+            analysis_kind=entry.analysis_kind or None,
+            task=entry.task or None,
+            role=entry.role or None,
+            scan_id=entry.scan_id,
+            operator_paid=entry.operator_paid,
+            training=entry.training,
+            max_input_tokens=entry.max_input_tokens,
+            max_output_tokens=entry.max_output_tokens,
+            started_at=clock.format_time(entry.started_at),
+            completed_at=clock.format_time(entry.completed_at) if entry.completed_at else None,
+            outcome=entry.outcome,
+            error=entry.error or None,
+            input_tokens=entry.input_tokens,
+            output_tokens=entry.output_tokens,
+            cache_read_tokens=entry.cache_read_tokens,
+            cache_write_tokens=entry.cache_write_tokens,
+            long_cache_write_tokens=entry.long_cache_write_tokens,
+            reasoning_tokens=entry.reasoning_tokens,
+            currency=entry.currency or None,
+            cost_micros=_text(entry.cost_micros),
+            hold_micros=str(entry.hold_micros),
+            pricing_revision=entry.pricing_revision,
+            house_rate=entry.house_rate,
+            covered=entry.covered,
+            estimate_status=status_of(entry),
+            **extra,
+        )
+
+
+class DispatchedAttempt(AttemptJson, gc=False):
+    won: bool

@@ -1,0 +1,76 @@
+"""Changes to the running totals and the quota, gathered over one transaction."""
+
+from datetime import date
+from uuid import UUID
+
+import msgspec
+
+from attempts.ledger.entries import Dimensions, Entry, dimensions_of
+from attempts.ledger.models import QuotaDay, Total
+from costledger.db.bulk import Table
+
+
+class TotalRow(Dimensions, gc=False):
+    attempts: int = 0
+    dispatched: int = 0
+    covered: int = 0
+    input_known: int = 0
+    output_known: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    long_cache_write_tokens: int = 0
+    cost_exact: int = 0
+    cost_micros: int = 0
+    hold_micros: int = 0
+
+
+class QuotaRow(msgspec.Struct, gc=False):
+    guild_id: str
+    day: date
+    calls: int = 0
+    input_tokens: int = 0
+
+
+MEASURES = TotalRow.__struct_fields__[len(Dimensions.__struct_fields__) :]
+TOTALS = Table(Total, TotalRow, key=("guild_id", "day", "bucket"))
+QUOTA_DAYS = Table(QuotaDay, QuotaRow, key=("guild_id", "day"))
+
+
+class TotalChanges:
+    def __init__(self) -> None:
+        self._rows: dict[tuple[str, date, UUID], TotalRow] = {}
+
+    def count(self, entry: Entry, sign: int) -> None:
+        """Add an attempt (+1) or take it out (-1). A change of state is one of each."""
+        key = (entry.guild_id, entry.day, entry.bucket)
+        row = self._rows.get(key)
+        if row is None:
+            row = self._rows[key] = TotalRow(*key, *dimensions_of(entry))
+        row.attempts += sign
+        row.hold_micros += sign * entry.hold_micros
+        if entry.claim:
+            row.dispatched += sign
+        if entry.output_tokens is not None:
+            row.output_known += sign
+            row.output_tokens += sign * entry.output_tokens
+        if entry.input_tokens is not None:
+            row.input_known += sign
+            row.covered += sign * entry.covered
+            row.input_tokens += sign * entry.input_tokens
+            row.cache_read_tokens += sign * (entry.cache_read_tokens or 0)
+            row.cache_write_tokens += sign * (entry.cache_write_tokens or 0)
+            row.long_cache_write_tokens += sign * (entry.long_cache_write_tokens or 0)
+            row.cost_exact += sign * (entry.cost_exact or 0)
+            row.cost_micros += sign * (entry.cost_micros or 0)
+
+    def save(self) -> None:
+        days: dict[tuple[str, date], QuotaRow] = {}
+        for row in self._rows.values():
+            day = days.setdefault((row.guild_id, row.day), QuotaRow(row.guild_id, row.day))
+            day.calls += row.attempts
+            day.input_tokens += row.input_tokens
+        TOTALS.add(list(self._rows.values()), MEASURES)
+        changed = [day for day in days.values() if day.calls or day.input_tokens]
+        QUOTA_DAYS.add(changed, ("calls", "input_tokens"))

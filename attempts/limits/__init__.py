@@ -1,0 +1,1 @@
+"""Quotas, budgets and rate limits, checked inside the reservation's transaction."""

@@ -1,0 +1,166 @@
+"""The one check that the gateway, the queue and the ledger API share."""
+
+import math
+from collections import Counter
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from functools import partial
+from typing import NoReturn
+
+from django.conf import settings
+from django.db import transaction
+
+from attempts.items import STUDENT_ROLES
+from attempts.ledger.entries import Entry
+from attempts.ledger.pending import pending_attempts
+from attempts.limits.caps import GUILD, Cap, Rules, Span
+from attempts.limits.meters import MeterChanges, key_of_cap, key_of_scan, read_caps, read_meters
+from attempts.limits.models import Event
+from attempts.scans.models import Scan
+from costledger import clock
+from costledger.errors import Forbidden, LimitReached, Refusal
+from pricing.tariff import Tariff
+
+# For a refusal that ends when calls now in flight do.
+BRIEF_WAIT_SECONDS = 2
+
+
+class Admission:
+    """Lives for one transaction, under the guilds' locks."""
+
+    def __init__(self, rules: Collection[Rules], now: datetime) -> None:
+        self._now = now
+        self._keys = {cap: key_of_cap(cap, now) for each in rules for cap in each.caps}
+        self._stored = read_caps(self._keys, now)
+        self._changes = MeterChanges()
+        self._stored_in_flight: dict[tuple[str, str], int] = {}
+        self._more_in_flight: Counter[tuple[str, str]] = Counter()
+        self._touched: set[Rules] = set()
+        self._refused: set[tuple[Rules, Cap]] = set()
+        self._flight_start = now - timedelta(seconds=settings.CALL_DEADLINE_SECONDS)
+
+    def admit(self, entry: Entry, rules: Rules, tariff: Tariff | None) -> int:
+        """Return the hold that the attempt takes, or raise the refusal."""
+        try:
+            if rules.tasks is not None and entry.task not in rules.tasks:
+                allowed = ", ".join(rules.tasks) or "none"
+                raise Forbidden(f"This key's tasks are: {allowed}.", "task_not_allowed")
+            hold = 0
+            for cap in rules.caps:
+                if cap.currency:
+                    hold = _hold(entry, cap, tariff)
+                if not (cap.spares_students and entry.role in STUDENT_ROLES):
+                    self._check(cap, rules, hold if cap.currency else 1)
+            if rules.in_flight is not None and self._in_flight(entry) >= rules.in_flight:
+                detail = f"This key may have {rules.in_flight:,} attempts in flight at once."
+                raise LimitReached("too_many_in_flight", detail, BRIEF_WAIT_SECONDS)
+        except Refusal:
+            self._changes[entry.guild_id, entry.day.isoformat(), GUILD, ""].refusals += 1
+            raise
+        return hold
+
+    def admit_to_scan(self, scan: Scan) -> None:
+        key = key_of_scan(scan.guild_id, scan.id)
+        if key not in self._stored:
+            self._stored[key] = read_meters([key])[key]
+        if self._stored[key].attempts + self._changes[key].attempts >= scan.ceiling:
+            detail = f"This scan has reached its ceiling of {scan.ceiling:,} attempts."
+            raise Forbidden(detail, "scan_ceiling_reached")
+
+    def count(self, before: Entry | None, after: Entry, rules: Rules, *, alert: bool) -> None:
+        spent, held = after.cost_micros or 0, after.hold_micros
+        if before is not None:
+            spent, held = spent - (before.cost_micros or 0), held - before.hold_micros
+        self._changes.count(after, int(before is None), spent, held)
+        if rules.in_flight is not None and after.started_at > self._flight_start:
+            was_pending = before is not None and before.is_pending
+            self._more_in_flight[after.guild_id, after.key] += after.is_pending - was_pending
+        if rules.caps and alert:
+            self._touched.add(rules)
+            for cap in rules.caps:
+                if cap.span is Span.MINUTE and before is None:
+                    self._changes[key_of_cap(cap, self._now)].attempts += 1
+
+    def save(self) -> None:
+        self._changes.save()
+        events: list[Event] = []
+        for rules in self._touched:
+            for cap in rules.caps:
+                spent, _ = self._use(cap)
+                for percent in settings.ALERT_PERCENTS:
+                    if spent and spent * 100 >= cap.amount * percent:
+                        events += self._event(rules, cap, percent, f"has reached {percent}%")
+        for rules, cap in self._refused:
+            events += self._event(rules, cap, 100, "is refusing calls")
+        if events:
+            Event.across_guilds.bulk_create(events, ignore_conflicts=True)
+
+    def _use(self, cap: Cap) -> tuple[int, int]:
+        """What is spent and what is held, this transaction's changes included."""
+        key = self._keys[cap]
+        stored, change = self._stored[key], self._changes[key]
+        if not cap.currency:
+            return stored.attempts + change.attempts, 0
+        return stored.spent_micros + change.spent_micros, stored.held_micros + change.held_micros
+
+    def _check(self, cap: Cap, rules: Rules, needed: int) -> None:
+        spent, held = self._use(cap)
+        if spent + held + needed > cap.amount:
+            self._refused.add((rules, cap))
+            self._refuse(cap, spent, held, needed)
+
+    def _refuse(self, cap: Cap, spent: int, held: int, needed: int) -> NoReturn:
+        resets = cap.span.end(self._now)
+        wait = math.ceil((resets - self._now).total_seconds())
+        code = "rate_limited" if cap.span is Span.MINUTE else "quota_exceeded"
+        use = f"{cap.quantity(spent)} used"
+        if cap.currency:
+            code = "budget_exceeded"
+            use = (
+                f"{cap.quantity(spent)} spent, {cap.quantity(held)} held, and this call may cost "
+                f"{cap.quantity(needed)}"
+            )
+            if spent + needed <= cap.amount:
+                wait = min(wait, BRIEF_WAIT_SECONDS)
+        detail = f"{cap.title} is {cap.quantity(cap.amount)}: {use}."
+        raise LimitReached(code, f"{detail} It resets at {clock.format_time(resets)}.", wait)
+
+    def _in_flight(self, entry: Entry) -> int:
+        key = (entry.guild_id, entry.key)
+        if key not in self._stored_in_flight:
+            pending = pending_attempts(entry.guild_id, self._flight_start.date(), key=entry.key)
+            self._stored_in_flight[key] = pending.filter(started_at__gt=self._flight_start).count()
+        return self._stored_in_flight[key] + self._more_in_flight[key]
+
+    def _event(self, rules: Rules, cap: Cap, percent: int, news: str) -> list[Event]:
+        # The amount is part of the identity: a cap that was raised warns again as it fills.
+        identity = "|".join(map(str, (*self._keys[cap][1:], cap.amount, percent)))
+        if cap.span is Span.MINUTE or f"{cap.guild_id}|{identity}" in rules.raised:
+            return []
+        transaction.on_commit(partial(rules.raised.add, f"{cap.guild_id}|{identity}"))
+        spent, _ = self._use(cap)
+        message = f"{cap.title} {news}: {cap.quantity(spent)} of {cap.quantity(cap.amount)} used."
+        return [Event(guild_id=cap.guild_id, identity=identity, message=message, at=self._now)]
+
+
+def _hold(entry: Entry, cap: Cap, tariff: Tariff | None) -> int:
+    output_tokens = entry.max_output_tokens
+    if output_tokens is None:
+        output_tokens = settings.HOLD_OUTPUT_TOKENS
+    if entry.endpoint == "embeddings":
+        output_tokens = 0
+    needs_output_price = output_tokens and entry.endpoint != "systemone"
+    if (
+        tariff is None
+        or entry.currency != cap.currency
+        or (needs_output_price and tariff.base.output is None)
+    ):
+        raise Forbidden(
+            f"{cap.title} admits only calls that it can price. Give {entry.model} a rate in "
+            f"{cap.currency}{', with an output price' if needs_output_price else ''}.",
+            "rate_not_configured",
+        )
+    input_tokens = entry.max_input_tokens
+    if input_tokens is None:
+        input_tokens = settings.HOLD_INPUT_TOKENS
+    return tariff.worst_case_micros(input_tokens, output_tokens)

@@ -1,0 +1,96 @@
+"""Where a guild's alerts go, and how one is sent."""
+
+import html
+import re
+import smtplib
+from typing import Any
+
+import httpx
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.mail import send_mail
+from django.core.validators import validate_email
+
+from attempts.limits.models import AlertChannel
+from costledger import keyring
+from costledger.errors import Invalid
+from guilds.changes import audit, locked
+
+TIMEOUT_SECONDS = 5
+Kind = AlertChannel.Kind
+
+
+class Undelivered(Exception):
+    def __init__(self, *, for_good: bool = False, wait_seconds: int = 0) -> None:
+        self.for_good, self.wait_seconds = for_good, wait_seconds
+
+
+def _allowed_webhook(address: str) -> httpx.URL:
+    try:
+        url = httpx.URL(address)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    allowed = [origin.rstrip("/") for origin in settings.WEBHOOK_ORIGINS]
+    if url.userinfo or f"{url.scheme}://{url.netloc.decode()}" not in allowed:
+        raise Invalid(f"A webhook must be at {' or '.join(allowed)}.", "webhook_not_allowed")
+    return url
+
+
+def set_channel(guild_id: str, kind: str, address: str, actor: str) -> None:
+    if kind == Kind.WEBHOOK:
+        label = _allowed_webhook(address).host
+    elif not settings.SENDS_EMAIL:
+        raise Invalid("This server cannot send email. The operator sets COSTLEDGER_EMAIL_URL.")
+    else:
+        try:
+            validate_email(label := address)
+        except ValidationError:
+            raise Invalid("That is not an email address.") from None
+    sealed = keyring.cipher().encrypt(address.encode()).decode()
+    fields = {"sealed_address": sealed, "label": label[:254], "gone": False}
+    with locked(guild_id):
+        AlertChannel.objects.of(guild_id).update_or_create(
+            guild_id=guild_id, kind=kind, defaults=fields
+        )
+        audit(guild_id, actor, "alert_channel.set", kind=kind, to=label)
+
+
+def remove_channel(guild_id: str, kind: str, actor: str) -> None:
+    with locked(guild_id):
+        if AlertChannel.objects.of(guild_id).filter(kind=kind).delete()[0]:
+            audit(guild_id, actor, "alert_channel.removed", kind=kind)
+
+
+def send(channel: AlertChannel, guild_name: str, message: str) -> None:
+    address = keyring.cipher().decrypt(channel.sealed_address).decode()
+    if channel.kind == Kind.WEBHOOK:
+        _post(address, f"{guild_name}: {message}")
+        return
+    try:
+        send_mail(f"costledger alert for {guild_name}", message, None, [address])
+    except (smtplib.SMTPException, OSError):
+        raise Undelivered from None
+
+
+def _post(address: str, text: str) -> None:
+    try:
+        url = _allowed_webhook(address)  # The operator may have narrowed the list since.
+    except Invalid:
+        raise Undelivered(for_good=True) from None
+    body: dict[str, Any]
+    if "/webhooks/" in url.path:  # Discord. Without `wait`, it answers 204 even on failure.
+        url = url.copy_set_param("wait", "true")
+        plain = re.sub(r"([\\*_~`|>#\[\]<@])", r"\\\1", text)
+        body = {"content": plain, "allowed_mentions": {"parse": []}, "flags": 4}
+    else:  # Slack. A mention needs the angle brackets.
+        body = {"text": html.escape(text, quote=False), "mrkdwn": False, "unfurl_links": False}
+    try:
+        with httpx.stream("POST", url, json=body, timeout=TIMEOUT_SECONDS) as response:
+            if not response.is_success:
+                asked = response.headers.get("retry-after", "")
+                raise Undelivered(
+                    for_good=response.status_code in (401, 403, 404, 410),
+                    wait_seconds=int(asked) if re.fullmatch("[0-9]{1,4}", asked) else 0,
+                )
+    except httpx.HTTPError:
+        raise Undelivered from None

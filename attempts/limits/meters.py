@@ -1,0 +1,122 @@
+"""What each scope has used in each period."""
+
+from collections.abc import Collection, Iterator
+from datetime import date, datetime
+from functools import lru_cache
+from uuid import UUID
+
+import msgspec
+
+from attempts.ledger.entries import Dimensions
+from attempts.ledger.totals import QUOTA_DAYS
+from attempts.limits.caps import CEILING, GUILD, Cap, key_scope
+from attempts.limits.models import Meter
+from costledger import clock
+from costledger.db.bulk import Table
+from guilds.models import HOUSE
+
+MeterKey = tuple[str, str, str, str]  # guild, period, scope, currency
+EVER = "ever"
+
+
+class Reading(msgspec.Struct, gc=False):
+    guild_id: str
+    period: str
+    scope: str
+    currency: str
+    attempts: int = 0
+    refusals: int = 0
+    spent_micros: int = 0
+    held_micros: int = 0
+
+    @property
+    def key(self) -> MeterKey:
+        return (self.guild_id, self.period, self.scope, self.currency)
+
+    @property
+    def amounts(self) -> tuple[int, int, int]:
+        return (self.attempts, self.spent_micros, self.held_micros)
+
+
+METERS = Table(Meter, Reading, key=("guild_id", "period", "scope", "currency"))
+
+
+def key_of_cap(cap: Cap, at: datetime) -> MeterKey:
+    return (cap.guild_id, cap.span.period(at), cap.scope, cap.currency)
+
+
+def key_of_scan(guild_id: str, scan_id: UUID) -> MeterKey:
+    return (guild_id, EVER, f"scan:{scan_id}", "")
+
+
+@lru_cache(maxsize=8192)
+def _keys(
+    guild_id: str, day: date, key: str, operator_paid: bool, currency: str
+) -> tuple[list[MeterKey], list[MeterKey]]:
+    """The meters that count such an attempt, and those that count its money."""
+    scopes = [(guild_id, GUILD)]
+    if key:
+        scopes.append((guild_id, key_scope(key)))
+    if operator_paid:
+        scopes += [(guild_id, CEILING), (HOUSE, GUILD)]
+    periods = (day.isoformat(), day.isoformat()[:7]) if currency else ()
+    return (
+        [(owner, day.isoformat(), scope, "") for owner, scope in scopes],
+        [(owner, period, scope, currency) for owner, scope in scopes for period in periods],
+    )
+
+
+class MeterChanges(dict[MeterKey, Reading]):
+    def __missing__(self, key: MeterKey) -> Reading:
+        self[key] = Reading(*key)
+        return self[key]
+
+    def count(self, of: Dimensions, attempts: int, spent_micros: int, held_micros: int) -> None:
+        counting, paying = _keys(of.guild_id, of.day, of.key, of.operator_paid, of.currency)
+        if attempts:
+            for key in counting:
+                self[key].attempts += attempts
+            if of.scan_id:
+                self[key_of_scan(of.guild_id, of.scan_id)].attempts += attempts
+        if spent_micros or held_micros:
+            for key in paying:
+                change = self[key]
+                change.spent_micros += spent_micros
+                change.held_micros += held_micros
+
+    def save(self) -> None:
+        changed = [change for change in self.values() if change.refusals or any(change.amounts)]
+        METERS.add(changed, ("attempts", "refusals", "spent_micros", "held_micros"))
+
+
+def read_meters(keys: Collection[MeterKey]) -> MeterChanges:
+    """The stored readings. One that does not exist yet reads as zero."""
+    if not keys:
+        return MeterChanges()
+    guilds, periods, scopes, _ = map(set, zip(*keys, strict=True))
+    found = METERS.select(guild_id=guilds, period=periods, scope=scopes)
+    return MeterChanges({reading.key: reading for reading in found})
+
+
+def read_caps(caps: Collection[Cap], at: datetime) -> MeterChanges:
+    readings = read_meters({key_of_cap(cap, at) for cap in caps})
+    quotas = {cap.guild_id: cap for cap in caps if cap.is_guild_quota}
+    for day in QUOTA_DAYS.select(guild_id=quotas, day=[at.date()]):
+        readings[key_of_cap(quotas[day.guild_id], at)].attempts = day.calls
+    return readings
+
+
+def verify_meters(
+    guild_id: str, start: date, expected: MeterChanges, *, at_least: bool = False
+) -> Iterator[str]:
+    """Compare the days and months that lie wholly after `start`."""
+    days = clock.days(start, clock.today() + clock.DAY)
+    periods = {day.isoformat() for day in days} | {f"{day:%Y-%m}" for day in days if day.day == 1}
+    found = METERS.select(guild_id=[guild_id], period=periods)
+    stored = MeterChanges({reading.key: reading for reading in found})
+    for key in sorted(stored.keys() | expected.keys()):
+        if key[0] != guild_id or key[1] not in periods:
+            continue
+        pairs = zip(stored[key].amounts, expected[key].amounts, strict=True)
+        if any(kept < wanted if at_least else kept != wanted for kept, wanted in pairs):
+            yield f"{key[1]}: the meter of {key[2]} differs from its attempts"

@@ -1,0 +1,73 @@
+from django.db import models
+
+from costledger import clock
+from costledger.db.fields import EncryptedField, ExactField, VerbatimField
+from guilds.tenancy import TenantModel
+
+
+class Limit(TenantModel):
+    """The limits of one scope, as a `caps.Limits` in JSON."""
+
+    scope = VerbatimField(max_length=80)
+    values = models.JSONField()
+
+    class Meta(TenantModel.Meta):
+        db_table = "limits"
+        constraints = [models.UniqueConstraint(fields=["guild", "scope"], name="limit_once")]
+
+
+class Meter(TenantModel):
+    """What a scope has used in a period. Kept with or without limits, so a new one knows the past.
+
+    Attempts and refusals are counted in the row with no currency.
+    """
+
+    pk = models.CompositePrimaryKey("guild", "period", "scope", "currency")
+    period = VerbatimField(max_length=16)  # 2027-01, 2027-01-31, 2027-01-31T09:30 or "ever"
+    scope = VerbatimField(max_length=80)
+    currency = VerbatimField(max_length=3, blank=True)
+    attempts = models.BigIntegerField()
+    refusals = models.BigIntegerField()
+    spent_micros = ExactField()
+    held_micros = ExactField()
+
+    class Meta(TenantModel.Meta):
+        db_table = "meters"
+
+
+class Event(TenantModel):
+    """Something that a guild should hear of. The row is also the record of its delivery."""
+
+    class Delivery(models.TextChoices):
+        WAITING = "waiting"
+        SENT = "sent"
+        FAILED = "failed"
+        NO_CHANNEL = "no_channel", "No channel"
+
+    identity = VerbatimField(max_length=200)  # An event that is raised again adds no row.
+    message = models.CharField(max_length=500)
+    at = models.DateTimeField(default=clock.now)
+    delivery = models.CharField(max_length=16, choices=Delivery, default=Delivery.WAITING)
+    delivered_to = models.JSONField(default=list)
+    tries = models.IntegerField(default=0)
+    next_try_at = models.DateTimeField(null=True, default=clock.now, db_index=True)
+
+    class Meta(TenantModel.Meta):
+        db_table = "events"
+        constraints = [models.UniqueConstraint(fields=["guild", "identity"], name="event_once")]
+        indexes = [models.Index(fields=["guild", "at"], name="events_by_time")]
+
+
+class AlertChannel(TenantModel):
+    class Kind(models.TextChoices):
+        WEBHOOK = "webhook"
+        EMAIL = "email"
+
+    kind = models.CharField(max_length=16, choices=Kind)
+    sealed_address = EncryptedField()
+    label = models.CharField(max_length=254)  # The mail address, or only the webhook's host.
+    gone = models.BooleanField(default=False)
+
+    class Meta(TenantModel.Meta):
+        db_table = "alert_channels"
+        constraints = [models.UniqueConstraint(fields=["guild", "kind"], name="channel_once")]

@@ -1,0 +1,91 @@
+"""How full each cap is, and which holds are stuck."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db.models import Q
+
+from attempts.items import PENDING
+from attempts.ledger.entries import Entry
+from attempts.ledger.models import Total
+from attempts.ledger.oracle import read_entries
+from attempts.ledger.pending import attempts_in
+from attempts.limits.caps import GUILD, Cap, Policy, Span
+from attempts.limits.meters import key_of_cap, read_caps, read_meters
+from costledger import clock
+from guilds.models import HOUSE, ApiKey, Attachment
+
+LISTED_HOLDS = 100
+
+
+class Gauge(NamedTuple):
+    cap: Cap
+    spent: int
+    held: int
+    resets_at: datetime
+
+    @property
+    def remaining(self) -> int:
+        return max(self.cap.amount - self.spent - self.held, 0)
+
+    def _percent(self, amount: int) -> float:
+        return round(min(100 * amount / self.cap.amount, 100), 2) if self.cap.amount else 100
+
+    @property
+    def spent_percent(self) -> float:
+        return self._percent(self.spent)
+
+    @property
+    def used_percent(self) -> float:
+        return self._percent(self.spent + self.held)
+
+
+def _gauges(caps: list[Cap]) -> list[Gauge]:
+    now = clock.now()
+    stored = read_caps(caps, now)
+    readings = [(cap, stored[key_of_cap(cap, now)]) for cap in caps]
+    return [
+        Gauge(cap, r.spent_micros if cap.currency else r.attempts, r.held_micros, cap.span.end(now))
+        for cap, r in readings
+    ]
+
+
+def live_keys(guild_id: str) -> list[ApiKey]:
+    return list(ApiKey.objects.of(guild_id).filter(revoked_at=None).order_by("name"))
+
+
+def gauges(guild_id: str) -> list[Gauge]:
+    policy = Policy.of(guild_id)
+    caps = list(policy.guild_caps())
+    if guild_id != HOUSE:
+        attached = [each.key for each in Attachment.objects.of(guild_id).select_related("key")]
+        caps += policy.ceiling_caps() if attached else ()
+        caps += [
+            c for key in live_keys(guild_id) + attached for c in policy.key_caps(key.ledger_name)
+        ]
+    return _gauges([cap for cap in caps if cap.span is not Span.MINUTE])
+
+
+def nearest_budget(guild_id: str) -> Gauge | None:
+    budgets = [gauge for gauge in gauges(guild_id) if gauge.cap.currency]
+    return max(budgets, key=lambda gauge: gauge.used_percent, default=None)
+
+
+def refusals_today(guild_id: str) -> int:
+    key = (guild_id, clock.today().isoformat(), GUILD, "")
+    return read_meters([key])[key].refusals
+
+
+def stuck_holds(guild_id: str) -> list[Entry]:
+    """Holds that still count against a budget, for calls that are over or past their deadline."""
+    month_start = clock.today().replace(day=1)
+    holding = Total.objects.of(guild_id).filter(day__gte=month_start).exclude(hold_micros=0)
+    overdue = clock.now() - timedelta(seconds=settings.CALL_DEADLINE_SECONDS)
+    stuck = (
+        attempts_in(guild_id, holding)
+        .filter(~Q(outcome__in=PENDING) | Q(started_at__lt=overdue))
+        .filter(started_at__gte=clock.midnight(month_start))
+        .exclude(hold_micros=0)
+    )
+    return sorted(read_entries(stuck[:LISTED_HOLDS]), key=lambda entry: entry.started_at)

@@ -1,0 +1,73 @@
+import codecs
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from attempts.ledger.backfill import Backfill, PastAttempt
+from attempts.ledger.steps import Record
+from costledger import commands, wire
+from costledger.errors import Invalid, Refusal
+from guilds.directory import get_guild
+
+BATCH_LINES = 2000
+MAX_LINE_BYTES = 64 * 1024
+SHOWN_ERRORS = 20
+
+
+class Line(wire.Body):
+    attempt: PastAttempt
+
+
+class Command(commands.Command):
+    help = "Record past calls from a JSON Lines file. Good lines are kept; repeating is safe."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("guild")
+        parser.add_argument("file", type=Path)
+
+    def run(self, guild: str, file: Path, **_: Any) -> None:
+        self._backfill = Backfill(get_guild(guild).id)
+        self._recorded = self._refused = 0
+        self._errors: list[tuple[int, str]] = []
+        steps: dict[int, Record] = {}
+        for number, text in _lines(file):
+            try:
+                steps[number] = self._backfill.step(wire.decode(text, Line).attempt)
+            except Invalid as refusal:
+                self._refuse(number, refusal)
+            if len(steps) == BATCH_LINES:
+                self._commit(steps)
+        self._commit(steps)
+        self.stdout.write(f"{self._recorded:,} lines recorded, {self._refused:,} refused")
+        if self._errors:
+            raise Invalid("\n".join(f"line {n}: {detail}" for n, detail in sorted(self._errors)))
+
+    def _commit(self, steps: dict[int, Record]) -> None:
+        for number, result in zip(steps, self._backfill.commit(list(steps.values())), strict=True):
+            if isinstance(result, Refusal):
+                self._refuse(number, result)
+            else:
+                self._recorded += 1
+        steps.clear()
+
+    def _refuse(self, number: int, refusal: Refusal) -> None:
+        self._refused += 1
+        if len(self._errors) < SHOWN_ERRORS:
+            self._errors.append((number, refusal.detail))
+
+
+def _lines(file: Path) -> Iterator[tuple[int, bytes]]:
+    size = file.stat().st_size
+    with file.open("rb") as lines, tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
+        for number, line in enumerate(iter(partial(lines.readline, MAX_LINE_BYTES), b""), 1):
+            if len(line) == MAX_LINE_BYTES:
+                raise Invalid(
+                    f"line {number}: longer than 64 KiB. Put one JSON object on each line."
+                )
+            bar.update(len(line))
+            if text := line.removeprefix(codecs.BOM_UTF8).strip():
+                yield number, text

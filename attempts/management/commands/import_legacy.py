@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from attempts.ledger import legacy
+from costledger import commands
+from costledger.tables import read_limited
+from guilds.changes import COMMAND_LINE
+
+
+class Command(commands.Command):
+    help = "Import daily totals from before detailed tracking. All or nothing; safe to repeat."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help=f"CSV with {', '.join(legacy.COLUMNS)}")
+
+    def run(self, file: Path, **_: Any) -> None:
+        with file.open("rb") as opened:
+            days = legacy.read_legacy(read_limited(opened))
+        changed = legacy.import_legacy(days, COMMAND_LINE)
+        calls, tokens = sum(day.calls for day in days), sum(day.input_tokens for day in days)
+        self.stdout.write(f"{len(days):,} days, {calls:,} calls, {tokens:,} input tokens")
+        self.note(f"{changed:,} days changed.")

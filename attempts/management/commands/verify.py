@@ -1,0 +1,25 @@
+import sys
+from argparse import ArgumentParser
+from typing import Any
+
+from attempts.ledger import oracle
+from costledger import commands
+from guilds.directory import get_guild
+from guilds.models import Guild
+
+
+class Command(commands.Command):
+    help = "Recompute every cost and running total of the last 90 days from the attempts."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("guild", nargs="?", help="all guilds if absent")
+
+    def run(self, guild: str | None, **_: Any) -> None:
+        guilds = [get_guild(guild)] if guild else list(Guild.objects.tenants().order_by("id"))
+        faults = [f"{each.id}: {fault}" for each in guilds for fault in oracle.verify(each.id)]
+        if not guild:
+            faults += [f"deployment: {fault}" for fault in oracle.verify_deployment()]
+        if faults:
+            self.stdout.write("\n".join(faults))
+            sys.exit(1)
+        self.stdout.write(f"ok: costs and totals agree in {len(guilds)} guild(s)")

@@ -1,0 +1,20 @@
+"""Django finds the app's tables here. Each sub-package defines its own."""
+
+from attempts.evaluations.models import Evaluation
+from attempts.ledger.models import Attempt, LegacyDay, QuotaDay, Total, Tracking
+from attempts.limits.models import AlertChannel, Event, Limit, Meter
+from attempts.scans.models import Scan
+
+__all__ = [
+    "AlertChannel",
+    "Attempt",
+    "Evaluation",
+    "Event",
+    "LegacyDay",
+    "Limit",
+    "Meter",
+    "QuotaDay",
+    "Scan",
+    "Total",
+    "Tracking",
+]

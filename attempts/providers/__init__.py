@@ -1,0 +1,1 @@
+"""Calling providers and reading what they answer. Nothing here knows of Django."""

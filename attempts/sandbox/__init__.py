@@ -1,0 +1,1 @@
+"""A provider on loopback that speaks all three protocols and bills nobody."""

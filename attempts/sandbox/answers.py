@@ -1,0 +1,97 @@
+"""What the sandbox says. Its answers have the right shape, and mean nothing."""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+OUTPUT_TOKENS = 20
+
+
+def usage_for(endpoint: str, input_tokens: int) -> dict[str, Any]:
+    total = input_tokens + OUTPUT_TOKENS
+    if endpoint == "embeddings":
+        return {"prompt_tokens": input_tokens, "total_tokens": input_tokens}
+    if endpoint == "chat":
+        counts = {"prompt_tokens": input_tokens, "completion_tokens": OUTPUT_TOKENS}
+    else:
+        counts = {"input_tokens": input_tokens, "output_tokens": OUTPUT_TOKENS}
+    return counts | {"total_tokens": total} if endpoint in ("chat", "responses") else counts
+
+
+def _jev_answer(question: dict[str, Any], state: Any) -> dict[str, Any]:
+    kind, criteria = question["type"], question.get("criteria") or ()
+    if kind == "noul":
+        return {"type": kind, "noul": zlib.crc32(msgspec.json.encode(state)) % 101 / 100}
+    if kind == "box":
+        box = {"top": 0.1, "bottom": 0.9, "left": 0.1, "right": 0.9}
+        return {"type": kind, "box": box, "confidence": None}
+    labels = list(criteria) if kind == "choice" else [str(n) for n in range(len(criteria))]
+    odds = {label: float(label == labels[0]) for label in labels}
+    answer = {"type": kind, "confidence": 1.0, "probabilities": odds}
+    if kind == "choice":
+        return answer | {"choice": labels[0]}
+    return answer | {"score": 0.0, "legend": dict(zip(labels, criteria, strict=True))}
+
+
+def whole(endpoint: str, request: dict[str, Any], usage: Any) -> dict[str, Any]:
+    reply = {"model": request["model"], "usage": usage}
+    if endpoint == "systemone":
+        questions = request["questions"].items()
+        return reply | {"answers": {n: _jev_answer(q, request["state"]) for n, q in questions}}
+    if endpoint == "embeddings":
+        vector = {"object": "embedding", "index": 0, "embedding": [0.6, 0.8]}
+        return reply | {"object": "list", "data": [vector]}
+    reply["id"] = "sandbox"
+    if endpoint == "chat":
+        message = {"role": "assistant", "content": "Hello."}
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        return reply | {"object": "chat.completion", "created": 0, "choices": [choice]}
+    message = {"type": "message", "role": "assistant"}
+    if endpoint == "responses":
+        content = [{"type": "output_text", "text": "Hello.", "annotations": []}]
+        output = [message | {"id": "message", "status": "completed", "content": content}]
+        return reply | {"object": "response", "status": "completed", "output": output}
+    text = [{"type": "text", "text": "Hello."}]
+    return reply | message | {"content": text, "stop_reason": "end_turn"}
+
+
+def event(data: dict[str, Any]) -> bytes:
+    name = b"event: %s\n" % data["type"].encode() if "type" in data else b""
+    return name + b"data: " + msgspec.json.encode(data) + b"\n\n"
+
+
+def stream(endpoint: str, request: dict[str, Any], usage: Any, chunks: int) -> Iterator[bytes]:
+    begun: dict[str, Any]
+    reply = whole(endpoint, request, usage)
+    if endpoint == "chat":
+        chunk = reply | {"object": "chat.completion.chunk", "usage": None}
+        choice = {"index": 0, "delta": {"content": "word "}, "finish_reason": None}
+        yield from [event(chunk | {"choices": [choice]})] * chunks
+        yield event(chunk | {"choices": [choice | {"delta": {}, "finish_reason": "stop"}]})
+        if (request.get("stream_options") or {}).get("include_usage"):
+            yield event(chunk | {"choices": [], "usage": usage})
+        yield b"data: [DONE]\n\n"
+    elif endpoint == "responses":
+        begun = reply | {"status": "in_progress", "output": [], "usage": None}
+        yield event({"type": "response.created", "response": begun})
+        yield from [event({"type": "response.output_text.delta", "delta": "word "})] * chunks
+        yield event({"type": "response.completed", "response": reply})
+    else:
+        begun = reply | {"content": [], "usage": usage | {"output_tokens": 1}}
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "word "}
+        yield event({"type": "message_start", "message": begun})
+        yield event({"type": "content_block_start", "index": 0, "content_block": block})
+        yield from [event({"type": "content_block_delta", "index": 0, "delta": delta})] * chunks
+        yield event({"type": "content_block_stop", "index": 0})
+        final = {"output_tokens": usage["output_tokens"]}
+        yield event({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": final})
+        yield event({"type": "message_stop"})
+
+
+def models(for_jev: bool) -> dict[str, Any]:
+    if for_jev:
+        model = {"name": "jev-latest", "description": "Sandbox", "release_date": "2026-01-01"}
+        return {"models": [model]}
+    return {"object": "list", "data": [{"id": "sandbox", "object": "model"}], "has_more": False}

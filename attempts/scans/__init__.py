@@ -1,0 +1,1 @@
+"""Review-only scans of past messages."""

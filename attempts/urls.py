@@ -1,0 +1,26 @@
+from django.urls import include, path
+
+from attempts.evaluations import api as evaluations
+from attempts.ledger import api as ledger
+from attempts.limits import api as limits
+from attempts.scans import api as scans
+from attempts.validation import CredentialTestView
+
+api = [
+    path("attempts/reserve", ledger.ReserveView.as_view()),
+    path("attempts/dispatch", ledger.DispatchView.as_view()),
+    path("attempts/finalize", ledger.FinalizeView.as_view()),
+    path("attempts/record", ledger.RecordView.as_view()),
+    path("attempts/<uuid:id>/release", limits.ReleaseView.as_view()),
+    path("credentials/<provider>/test", CredentialTestView.as_view()),
+    path("evaluations", evaluations.EvaluationsView.as_view()),
+    path("evaluations/<uuid:id>", evaluations.EvaluationView.as_view()),
+    path("limits", limits.LimitsView.as_view()),
+    path("keys/limits", limits.KeyDefaultsView.as_view()),
+    path("keys/<name>/limits", limits.KeyLimitsView.as_view()),
+    path("scans", scans.ScansView.as_view()),
+    path("scans/<uuid:id>", scans.ScanView.as_view()),
+    path("scans/<uuid:id>/progress", scans.ScanProgressView.as_view()),
+]
+
+urlpatterns = [path("api/g/<guild>/", include(api))]

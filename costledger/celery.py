@@ -1,0 +1,103 @@
+"""The Celery app: `celery -A costledger worker` and `celery -A costledger beat`."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from celery import Celery, signals
+from celery.schedules import crontab
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import close_old_connections
+
+from costledger import keyring
+
+_SCHEDULE = {
+    "attempts.tasks.run_evaluations": 2,
+    "attempts.tasks.deliver_alerts": 5,
+    "attempts.tasks.purge": 60,
+    "attempts.tasks.clean_up": crontab(minute=40),
+}
+
+
+def _configuration() -> dict[str, Any]:
+    configuration = {
+        "broker_url": settings.REDIS_URL,
+        "broker_connection_max_retries": None,
+        "task_ignore_result": True,
+        "task_default_queue": "costledger",
+        "worker_pool": "threads",
+        "worker_concurrency": 16,
+        "worker_prefetch_multiplier": 0,  # Messages carry no work, so none is worth holding back.
+        "worker_enable_remote_control": bool(settings.REDIS_URL),
+        "beat_scheduler": "celery.beat:Scheduler",  # Keeps no file.
+        "beat_schedule": {
+            task: {"task": task, "schedule": when, "options": {"expires": 60}}
+            for task, when in _SCHEDULE.items()
+        },
+        "CELERY_DB_REUSE_MAX": sys.maxsize,  # Otherwise each task would reconnect.
+    }
+    if settings.REDIS_URL:
+        return configuration
+    folder = str(keyring.data_folder("broker", "messages"))
+    return configuration | {
+        "broker_url": "filesystem://localhost",
+        "broker_transport_options": {
+            "data_folder_in": folder,
+            "data_folder_out": folder,
+            "processed_folder": str(keyring.data_folder("broker", "taken")),
+            "control_folder": str(keyring.data_folder("broker", "control")),
+            "polling_interval": 0.05,
+        },
+    }
+
+
+app = Celery("costledger")
+app.add_defaults(_configuration)
+app.autodiscover_tasks(["attempts"])
+
+
+@signals.setup_logging.connect
+def _keep_djangos_logging(**_: Any) -> None:
+    """Celery leaves logging alone once this signal has a receiver."""
+
+
+@signals.task_prerun.connect
+def _replace_dead_connection(**_: Any) -> None:
+    close_old_connections()
+
+
+@signals.worker_init.connect
+@signals.beat_init.connect
+def _check_deployment(**_: Any) -> None:
+    from costledger import startup
+
+    try:
+        startup.prepare()
+    except ImproperlyConfigured as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+@contextmanager
+def embedded_worker() -> Iterator[None]:
+    """A worker and a scheduler on threads of this process, for a server with no Redis."""
+    from celery.beat import EmbeddedService
+    from celery.worker import state
+
+    worker: Any = app.WorkController(
+        without_gossip=True, without_mingle=True, without_heartbeat=True
+    )
+    working = threading.Thread(target=worker.start, name="celery-worker", daemon=True)
+    scheduler: Any = EmbeddedService(app, thread=True, max_interval=1)
+    working.start()
+    scheduler.start()
+    try:
+        yield
+    finally:
+        scheduler.stop()
+        # What SIGTERM does to a worker of its own: finish the running tasks, then exit with 0.
+        state.should_stop = 0  # type: ignore[assignment]
+        working.join()

@@ -1,0 +1,1 @@
+"""What it takes for SQLite, PostgreSQL and MySQL to behave alike."""

@@ -1,0 +1,48 @@
+"""SQLite, set up for durable commits from several processes and for integers past 64 bits."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from django.db.backends.sqlite3 import base
+from filelock import FileLock
+
+BUSY_TIMEOUT_SECONDS = 20
+
+
+class _ExactSum:
+    total: int | None = None
+
+    def step(self, value: str | int | None) -> None:
+        if value is not None:
+            self.total = int(value) + (self.total or 0)
+
+    def finalize(self) -> Any:
+        return None if self.total is None else str(self.total)
+
+
+def _exact_add(left: str, right: str) -> str:
+    return str(int(left) + int(right))
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def get_connection_params(self) -> dict[str, Any]:
+        params = {"timeout": BUSY_TIMEOUT_SECONDS} | super().get_connection_params()
+        # Take the write lock at BEGIN: a reader that upgrades later fails instead of waiting.
+        self.transaction_mode: str | None = "IMMEDIATE"
+        return params
+
+    def get_new_connection(self, conn_params: dict[str, Any]) -> sqlite3.Connection:
+        path = Path(conn_params["database"])
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+        connection = super().get_new_connection(conn_params)
+        if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
+            # Changing the journal mode ignores the busy timeout.
+            with FileLock(f"{path}.wal-lock"):
+                connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.create_function("exact_add", 2, _exact_add, deterministic=True)
+        connection.create_aggregate("exact_sum", 1, _ExactSum)
+        return connection

@@ -1,0 +1,56 @@
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, close_old_connections, connections, models, transaction
+
+T = TypeVar("T")
+
+DELETE_BATCH_ROWS = 500
+
+_threads = ThreadPoolExecutor(max_workers=4, thread_name_prefix="database")
+
+
+async def in_thread(function: Callable[..., T], *args: Any) -> T:
+    """Run ORM code from the event loop, on a connection that is replaced if it has died."""
+
+    def run() -> T:
+        close_old_connections()
+        return function(*args)
+
+    return await asyncio.get_running_loop().run_in_executor(_threads, run)
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Let several queries see one moment of the database, without blocking any writer."""
+    db: Any = connections[DEFAULT_DB_ALIAS]
+    if db.in_atomic_block:
+        yield
+        return
+    db.ensure_connection()
+    isolate = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+    if db.vendor == "sqlite":
+        db.transaction_mode = "DEFERRED"
+    try:
+        with transaction.atomic(), db.cursor() as cursor:
+            if db.vendor != "sqlite":
+                cursor.execute(isolate)
+            yield
+    finally:
+        if db.vendor == "sqlite":
+            db.transaction_mode = "IMMEDIATE"
+
+
+def delete_in_batches(rows: models.QuerySet[Any]) -> int:
+    """Delete a few rows in each transaction, so that live writes wait for moments only.
+
+    This is the one way past the guards of immutable tables, and it cascades to nothing.
+    """
+    deleted = 0
+    everything: Any = models.QuerySet(rows.model)
+    while keys := list(rows.values_list("pk", flat=True)[:DELETE_BATCH_ROWS]):
+        deleted += everything.filter(pk__in=sorted(keys))._raw_delete(DEFAULT_DB_ALIAS)
+    return deleted

@@ -1,0 +1,81 @@
+"""Errors as JSON under /api/, and as a page everywhere else."""
+
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from redis import RedisError
+from rest_framework import exceptions
+
+from costledger.errors import (
+    Forbidden,
+    Invalid,
+    LimitReached,
+    NotFound,
+    Refusal,
+    TooLarge,
+    Unauthenticated,
+)
+
+
+def as_refusal(error: Exception) -> Refusal | None:
+    """The refusal that an expected failure amounts to. A bug has none."""
+    match error:
+        case Refusal():
+            return error
+        case RequestDataTooBig():
+            return TooLarge("The request body", settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
+        case OperationalError() | InterfaceError():
+            return Refusal("usage_accounting_unavailable", "The database did not answer.", 503)
+        case RedisError():
+            return Refusal("queue_unavailable", "Redis did not answer.", 503)
+        case exceptions.NotAuthenticated():
+            return Unauthenticated()
+        case exceptions.APIException():
+            return Refusal(error.default_code, str(error.detail), error.status_code)
+    return None
+
+
+def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    response: HttpResponse
+    if request.path.startswith("/api/"):
+        body = {"error": refusal.code, "detail": refusal.detail}
+        response = JsonResponse(body, status=refusal.status)
+    else:
+        # No request context: the page must render when the database does not answer.
+        page = render_to_string("error.html", {"refusal": refusal})
+        response = HttpResponse(page, status=refusal.status)
+    if isinstance(refusal, LimitReached):
+        response["Retry-After"] = refusal.retry_after_seconds
+    if isinstance(refusal, Unauthenticated):
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def api_exception_handler(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
+    refusal = as_refusal(error)
+    return respond(context["request"], refusal) if refusal else None
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    detail = "The request is malformed, or its host is not in ALLOWED_HOSTS."
+    return respond(request, as_refusal(exception) or Invalid(detail))
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return respond(request, Forbidden("You may not do this."))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return respond(request, NotFound("There is nothing at this address."))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return respond(request, Refusal("server_error", "Something went wrong on our side.", 500))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return respond(request, Forbidden("The form has expired. Reload the page and try again."))

@@ -1,0 +1,208 @@
+"""Every name read from the environment here is described in docs/configuration.md."""
+
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from msgspec import Meta
+from platformdirs import user_data_path
+
+from costledger import environment, keyring
+from costledger.environment import Origin, Percent, Positive, Seconds, setting, settings_list
+
+BASE_DIR = Path(__file__).resolve().parent.parent
+DATA_DIR = Path(setting("COSTLEDGER_DATA_DIR", user_data_path("costledger"))).expanduser().resolve()
+
+# Keys
+
+_KeyMaterial = Annotated[str, Meta(min_length=32)]
+CONFIGURED_KEYS = {
+    purpose: setting(name, "", _KeyMaterial) for purpose, name in keyring.SETTING_NAMES.items()
+}
+OLD_KEYS = settings_list("COSTLEDGER_OLD_KEYS", [], _KeyMaterial)
+# Lazy, so that a command which needs no key makes no data folder.
+SECRET_KEY = CONFIGURED_KEYS["secret"] or keyring.lazy_secret_key()
+
+# Storage
+
+DATABASES = {"default": environment.database(DATA_DIR / "costledger.sqlite3")}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+MIGRATE_ON_START = setting("MIGRATE_ON_START", False, bool)
+REDIS_URL = setting("REDIS_URL", "", environment.RedisUrl)
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": REDIS_URL,
+        "KEY_PREFIX": "costledger",
+        "OPTIONS": {"socket_timeout": 5, "socket_connect_timeout": 2},
+    }
+    if REDIS_URL
+    else {
+        "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
+        "LOCATION": DATA_DIR / "cache",
+        "OPTIONS": {"MAX_ENTRIES": 10_000},
+    }
+}
+
+# Calls, queued work and limits
+
+CALL_DEADLINE_SECONDS = setting("COSTLEDGER_CALL_DEADLINE_SECONDS", 600, Seconds)
+STREAM_GRACE_SECONDS = setting("COSTLEDGER_STREAM_GRACE_SECONDS", 30, Seconds)
+EVALUATION_LEASE_SECONDS = setting("COSTLEDGER_EVALUATION_LEASE_SECONDS", 30, Seconds)
+ANSWER_LIFETIME_SECONDS = setting("COSTLEDGER_ANSWER_LIFETIME_SECONDS", 3600, Seconds)
+HOLD_INPUT_TOKENS = setting("COSTLEDGER_HOLD_INPUT_TOKENS", 200_000, Positive)
+HOLD_OUTPUT_TOKENS = setting("COSTLEDGER_HOLD_OUTPUT_TOKENS", 32_000, Positive)
+ALERT_PERCENTS = settings_list("COSTLEDGER_ALERT_PERCENTS", [50, 80, 100], Percent)
+WEBHOOK_ORIGINS = settings_list(
+    "COSTLEDGER_WEBHOOK_ORIGINS",
+    ["https://discord.com", "https://discordapp.com", "https://hooks.slack.com"],
+    Origin,
+)
+_email = environment.email()
+SENDS_EMAIL = bool(_email)
+globals().update(_email)
+DEFAULT_FROM_EMAIL = setting("COSTLEDGER_EMAIL_FROM", "costledger@localhost")
+METRICS_TOKEN = setting("COSTLEDGER_METRICS_TOKEN", "", Annotated[str, Meta(min_length=16)])
+
+# HTTP
+
+PUBLIC_URL = setting("COSTLEDGER_URL", "", Origin).rstrip("/")
+ALLOWED_HOSTS = settings_list("ALLOWED_HOSTS", ["localhost", "127.0.0.1", "[::1]"])
+CSRF_TRUSTED_ORIGINS = []
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
+    CSRF_TRUSTED_ORIGINS.append(PUBLIC_URL)
+if PUBLIC_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    ALLAUTH_TRUSTED_PROXY_COUNT = setting("COSTLEDGER_PROXY_COUNT", 1, Positive)
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
+ROOT_URLCONF = "costledger.urls"
+APPEND_SLASH = False
+# Served beside Django, whose request cycle costs more than a whole metered call.
+GATEWAY_APPLICATION = "attempts.gateway.app.Gateway"
+CSRF_FAILURE_VIEW = "costledger.http.errors.csrf_failure"
+
+_APPS = ["costledger", "guilds", "pricing", "attempts", "reports"]
+MIGRATION_MODULES = {app: f"migrations.{app}" for app in _APPS}
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.discord",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    *_APPS,
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "costledger.http.middleware.content_security_policy",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "costledger.http.middleware.RefusalMiddleware",
+]
+
+# Pages
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["pricing.figures"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "guilds.pages.frame.navigation",
+            ],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [BASE_DIR / "static"]
+WHITENOISE_USE_FINDERS = True
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+# Sign-in
+
+FIRST_OPERATOR_WELCOME = "guilds.people.welcome_first_operator"
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+ACCOUNT_ADAPTER = "guilds.pages.sign_in.AccountAdapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
+SOCIALACCOUNT_ADAPTER = "guilds.discord.SocialAccountAdapter"
+DISCORD_URL = setting("COSTLEDGER_DISCORD_URL", "https://discord.com", Origin).rstrip("/")
+DISCORD_APP = environment.together(
+    client_id="COSTLEDGER_DISCORD_CLIENT_ID", secret="COSTLEDGER_DISCORD_CLIENT_SECRET"
+)
+SOCIALACCOUNT_PROVIDERS = {
+    "discord": {
+        "APPS": [DISCORD_APP] if DISCORD_APP else [],
+        "SCOPE": ["identify", "guilds"],
+        "provider_class": "guilds.discord.Provider",
+    }
+}
+
+# API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": [],
+    "DEFAULT_RENDERER_CLASSES": ["costledger.http.api.JsonRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "costledger.http.openapi.Schema",
+    "EXCEPTION_HANDLER": "costledger.http.errors.api_exception_handler",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "costledger",
+    "DESCRIPTION": "Money and aggregated tokens are decimal strings. Unknown is null, never zero.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/g/{guild}",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "/static/favicon.svg",
+    "SWAGGER_UI_SETTINGS": {"validatorUrl": None, "deepLinking": True},
+    "POSTPROCESSING_HOOKS": [],
+}
+
+# Logs: one JSON object a line, on standard error.
+
+_LogLevel = Annotated[str, Meta(pattern="^(DEBUG|INFO|WARNING|ERROR)$")]
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "costledger.logs.Formatter"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        **{app: {"level": setting("COSTLEDGER_LOG_LEVEL", "INFO", _LogLevel)} for app in _APPS},
+    },
+}

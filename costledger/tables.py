@@ -1,0 +1,157 @@
+"""The one reader of spreadsheet files. It takes them as people save them, and never guesses."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from itertools import islice
+from typing import Any, BinaryIO, TypeVar
+
+from costledger import cells
+from costledger.errors import Invalid, TooLarge
+
+T = TypeVar("T")
+
+MAX_FILE_BYTES = 30 * 2**20
+MAX_TITLE_ROWS = 30
+MAX_CELL_CHARACTERS = 1_000_000
+SEPARATORS = ",;\t|"
+
+csv.field_size_limit(MAX_CELL_CHARACTERS)
+
+
+def read_limited(file: BinaryIO | Any, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
+    data = file.read(limit_bytes + 1)
+    if len(data) > limit_bytes:
+        raise TooLarge("The file", limit_bytes)
+    return data
+
+
+def _plain(name: str) -> str:
+    """`Input Tokens`, `input_tokens` and `inputTokens` are one column."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+class Table:
+    """Finds the first row that holds all the columns of one of the `layouts`."""
+
+    def __init__(self, data: bytes, *layouts: Collection[str]) -> None:
+        self._data = data
+        self._nearest_miss = list(layouts[-1])
+        for separator in SEPARATORS:
+            for line, row in islice(self._read(separator, strict=False), MAX_TITLE_ROWS):
+                if layout := self._layout_in(row, layouts):
+                    self.layout, self.headings = layout, [cell.strip() for cell in row]
+                    self._separator, self._header_line = separator, line
+                    self._names = [_plain(cell) for cell in row]
+                    self._positions: dict[str, int | None] = {}
+                    self._day_first: dict[str, bool | None] = {}
+                    return
+        raise Invalid(f"No header row has the column {', '.join(self._nearest_miss)}.")
+
+    def _layout_in(self, row: list[str], layouts: Collection[Collection[str]]) -> Collection[str]:
+        names = set(map(_plain, row))
+        for layout in layouts:
+            missing = [column for column in layout if _plain(column) not in names]
+            if not missing:
+                return layout
+            if len(missing) < min(len(layout), len(self._nearest_miss)):
+                self._nearest_miss = missing
+        return ()
+
+    def _read(self, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+        text = io.TextIOWrapper(io.BytesIO(self._data), encoding="utf-8-sig", newline="")
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+        line = 1
+        try:
+            for row in reader:
+                if any(cell.strip() for cell in row):
+                    yield line, row
+                line = reader.line_num + 1
+        except UnicodeDecodeError:
+            raise Invalid('The file is not UTF-8 text. Save it as "CSV UTF-8".') from None
+        except csv.Error as error:
+            if strict:
+                raise Invalid(
+                    f"line {line}: a quote is misplaced or never closed ({error})."
+                ) from None
+
+    def __iter__(self) -> Iterator["Row"]:
+        width = max(index for index, name in enumerate(self._names) if name) + 1
+        for line, row in self._read(self._separator, strict=True):
+            if line <= self._header_line or [cell.strip() for cell in row] == self.headings:
+                continue
+            if len(row) > len(self._names) and any(cell.strip() for cell in row[width:]):
+                raise Invalid(f"line {line} has more cells than the header. Is a comma unquoted?")
+            yield Row(self, line, row)
+
+    def position(self, column: str) -> int | None:
+        if column not in self._positions:
+            if self._names.count(_plain(column)) > 1:
+                raise Invalid(f"The column {column} appears twice.")
+            found = _plain(column) in self._names
+            self._positions[column] = self._names.index(_plain(column)) if found else None
+        return self._positions[column]
+
+    def other_headings(self, known: Collection[str]) -> list[str]:
+        return [h for h in self.headings if h and _plain(h) not in set(map(_plain, known))]
+
+    def decimal_mark(self, columns: Collection[str]) -> str | None:
+        """The mark that these columns' unambiguous numbers agree on."""
+        marks = {cells.decimal_mark_in(row.text(c)) for row in self for c in columns} - {None}
+        if not marks and self._separator == ",":
+            return cells.POINT_BY_DEFAULT
+        return marks.pop() if len(marks) == 1 else None
+
+    def day_first(self, column: str) -> bool | None:
+        if column not in self._day_first:
+            orders = {cells.day_first_in(row.text(column)) for row in self} - {None}
+            self._day_first[column] = orders.pop() if len(orders) == 1 else None
+        return self._day_first[column]
+
+
+class Row:
+    """An empty or absent cell reads as None. Errors name the line, the column and the value."""
+
+    def __init__(self, table: Table, line: int, values: list[str]) -> None:
+        self._table, self.line, self._values = table, line, values
+
+    def raw(self, column: str) -> str:
+        position = self._table.position(column)
+        return (
+            self._values[position] if position is not None and position < len(self._values) else ""
+        )
+
+    def text(self, column: str) -> str:
+        return self.raw(column).strip()
+
+    def fault(self, problem: str) -> Invalid:
+        return Invalid(f"line {self.line}: {problem}")
+
+    def _parse(self, column: str, parse: Callable[[str], T]) -> T | None:
+        text = self.text(column)
+        try:
+            return parse(text) if text else None
+        except ValueError as error:
+            raise self.fault(f"{column} {text[:40]!r} {error}") from None
+
+    def require(self, column: str, value: T | None) -> T:
+        if value is None or value == "":
+            raise self.fault(f"{column} is empty.")
+        return value
+
+    def number(self, column: str, decimal_mark: str | None) -> Decimal | None:
+        return self._parse(column, lambda text: cells.number(text, decimal_mark))
+
+    def count(self, column: str, decimal_mark: str | None) -> int | None:
+        return self._parse(column, lambda text: cells.count(text, decimal_mark))
+
+    def time(self, column: str) -> datetime | None:
+        return self._parse(
+            column, lambda text: cells.time(text, lambda: self._table.day_first(column))
+        )
+
+    def day(self, column: str) -> date:
+        return self.require(column, self.time(column)).date()

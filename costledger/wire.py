@@ -1,0 +1,85 @@
+"""JSON as it crosses the API: camelCase, strictly typed, and refused with a reason."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from costledger.errors import Invalid
+
+T = TypeVar("T")
+
+MAX_COUNT = 2**53 - 1
+MAX_BATCH_ITEMS = 1000
+
+_PATTERN_MEANINGS: dict[str, str] = {}
+
+
+def matching(pattern: str, meaning: str, **constraints: Any) -> Meta:
+    """Constrain a string to `pattern`, which errors then call `meaning`."""
+    anchored = rf"^(?:{pattern})$(?!\n)"
+    _PATTERN_MEANINGS[f"`str` matching regex {anchored!r}"] = meaning
+    return Meta(pattern=anchored, **constraints)
+
+
+def printable(max_length: int, min_length: int = 1) -> Meta:
+    return matching(
+        r"[^\x00-\x1f\x7f-\x9f]*", "printable text", min_length=min_length, max_length=max_length
+    )
+
+
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
+Label = Annotated[str, printable(64)]
+ModelName = Annotated[str, printable(200)]
+Note = Annotated[str, printable(500, min_length=0)]
+Name = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9][A-Za-z0-9._-]{0,47}",
+        "a name of up to 48 letters, digits, '.', '_' or '-' that starts with a letter or digit",
+    ),
+]
+Currency = Annotated[str, matching("[A-Za-z]{3}", "a three-letter currency code")]
+Amount = Annotated[
+    str,
+    matching(
+        r"[0-9]{1,9}(\.[0-9]{1,6})?", "a decimal string with up to 9 integer and 6 decimal digits"
+    ),
+]
+
+
+class Body(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    """Base of every JSON object that the API reads or writes."""
+
+
+class Batch(Body):
+    """Items stay undecoded, so that a bad one can be refused alone."""
+
+    items: Annotated[list[msgspec.Raw], Meta(max_length=MAX_BATCH_ITEMS)]
+
+
+def _explain(error: Exception, subject: str) -> Invalid:
+    reason = str(error)
+    for pattern, meaning in _PATTERN_MEANINGS.items():
+        reason = reason.replace(pattern, meaning)
+    reason, _, path = reason.partition(" - at `$")
+    place = path.strip(".`") or subject
+    return Invalid(f"{place}: {reason}"[:400] if place else reason[:400])
+
+
+def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except RecursionError:
+        raise Invalid("The JSON is nested too deeply.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise _explain(error, "") from None
+
+
+def convert(value: Mapping[str, Any] | str, shape: Any, subject: str = "") -> Any:
+    """Read typed values from text, as in a query string, a header or a command line."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise _explain(error, subject) from None

@@ -1,0 +1,1 @@
+"""Tenants, their members and keys, providers and credentials, and the audit log."""

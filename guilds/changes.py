@@ -1,0 +1,39 @@
+"""The frame around every administrative change: the guild's lock, then an audit record."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import transaction
+
+from costledger.errors import NotFound
+from costledger.models import Deployment
+from guilds.models import AuditRecord, Guild
+
+COMMAND_LINE = "command line"
+
+
+def no_such_guild(guild_id: str) -> NotFound:
+    return NotFound(f"There is no guild {guild_id[:40]!r}.", "guild_not_found")
+
+
+@contextmanager
+def locked(guild_id: str) -> Iterator[Guild]:
+    """A transaction that holds the guild's lock, and so runs between two ledger commits."""
+    with transaction.atomic():
+        guild = Guild.objects.select_for_update().filter(id=guild_id, deleting=False).first()
+        if guild is None:
+            raise no_such_guild(guild_id)
+        yield guild
+
+
+def audit(guild_id: str, actor: str, action: str, /, **details: Any) -> None:
+    """Record a change, inside `locked`. This also makes every process reload the guild's terms."""
+    AuditRecord(guild_id=guild_id, actor=actor, action=action, details=details).save()
+    Guild.objects.filter(id=guild_id).update(stamp=str(uuid.uuid4()))
+
+
+def expire_cached_access() -> None:
+    """Make every gateway look keys and credentials up again. Take this lock last."""
+    Deployment.objects.update(access_stamp=uuid.uuid4())

@@ -1,0 +1,72 @@
+"""API keys: shown once, stored hashed."""
+
+import hashlib
+import secrets
+
+from costledger import clock, wire
+from costledger.errors import Conflict, Invalid, NotFound, Unauthenticated
+from guilds.changes import audit, expire_cached_access, locked
+from guilds.models import HOUSE, ApiKey, Attachment, Role
+
+
+def digest(secret: str) -> str:
+    # The secrets are 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def create_key(guild_id: str, name: str, role: str, actor: str) -> str:
+    """Return the new key. A revoked key's name can be reused, and keeps its limits and usage."""
+    wire.convert(name, wire.Name, "name")
+    if role not in Role.values or (role == Role.SERVICE) != (guild_id == HOUSE):
+        raise Invalid("A guild's key has the role client, moderator or admin.")
+    secret = f"cl_{secrets.token_urlsafe(32)}"
+    with locked(guild_id):
+        key = ApiKey.objects.of(guild_id).filter(name=name).first()
+        if key and not key.revoked_at:
+            raise Conflict("key_exists", f"A key named {name} exists. Revoke it first.")
+        key = key or ApiKey(guild_id=guild_id, name=name)
+        key.role, key.digest = role, digest(secret)
+        key.created_at, key.revoked_at = clock.now(), None
+        key.save()
+        audit(guild_id, actor, "key.created", name=name, role=role)
+    return secret
+
+
+def get_key(guild_id: str, name: str) -> ApiKey:
+    key = ApiKey.objects.of(guild_id).filter(name=wire.convert(name, wire.Name, "name")).first()
+    if key is None:
+        raise NotFound(f"There is no key named {name}.", "key_not_found")
+    return key
+
+
+def revoke_key(guild_id: str, name: str, actor: str) -> None:
+    with locked(guild_id):
+        key = get_key(guild_id, name)
+        if not key.revoked_at:
+            key.revoked_at = clock.now()
+            key.save(update_fields=["revoked_at"])
+            audit(guild_id, actor, "key.revoked", name=name)
+            expire_cached_access()
+
+
+def find_key(key_digest: str) -> ApiKey:
+    live = ApiKey.across_guilds.filter(revoked_at=None, guild__deleting=False)
+    key = live.select_related("guild").filter(digest=key_digest).first()
+    if key is None:
+        raise Unauthenticated
+    return key
+
+
+def attach_service_key(guild_id: str, name: str, actor: str) -> None:
+    key = get_key(HOUSE, name)
+    with locked(guild_id):
+        if Attachment.objects.of(guild_id).get_or_create(guild_id=guild_id, key=key)[1]:
+            audit(guild_id, actor, "service_key.attached", name=name)
+
+
+def detach_service_key(guild_id: str, name: str, actor: str) -> None:
+    key = get_key(HOUSE, name)
+    with locked(guild_id):
+        if Attachment.objects.of(guild_id).filter(key=key).delete()[0]:
+            audit(guild_id, actor, "service_key.detached", name=name)
+            expire_cached_access()

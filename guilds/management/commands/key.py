@@ -1,0 +1,44 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from costledger import commands
+from guilds import keys
+from guilds.changes import COMMAND_LINE
+from guilds.directory import get_guild
+from guilds.management import add_owner, owner_id
+from guilds.models import HOUSE, Role
+
+
+class Command(commands.Command):
+    help = "Create and revoke API keys."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        create = self.add_action(parser, self.create)
+        for action in (create, self.add_action(parser, self.revoke)):
+            add_owner(action, "--service", "a key for one bot that serves many guilds")
+            action.add_argument("name")
+        roles = [role for role in Role.values if role != Role.SERVICE]
+        create.add_argument("--role", choices=roles, default=Role.CLIENT.value)
+        for method in (self.attach, self.detach):
+            action = self.add_action(parser, method)
+            action.add_argument("guild")
+            action.add_argument("name", help="the service key's name")
+
+    def create(self, name: str, role: str, **options: Any) -> None:
+        """Print a new key. It is not shown again."""
+        guild_id = owner_id(options)
+        role = Role.SERVICE if guild_id == HOUSE else role
+        self.stdout.write(keys.create_key(guild_id, name, role, COMMAND_LINE))
+
+    def revoke(self, name: str, **options: Any) -> None:
+        """Stop a key from working, everywhere within a second."""
+        keys.revoke_key(owner_id(options), name, COMMAND_LINE)
+        self.note(f"Revoked the key {name}.")
+
+    def attach(self, guild: str, name: str, **_: Any) -> None:
+        """Let a service key act in a guild that it did not register."""
+        keys.attach_service_key(get_guild(guild).id, name, COMMAND_LINE)
+
+    def detach(self, guild: str, name: str, **_: Any) -> None:
+        """Take a guild away from a service key."""
+        keys.detach_service_key(get_guild(guild).id, name, COMMAND_LINE)

@@ -1,0 +1,29 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+
+from costledger import commands
+from guilds import people
+from guilds.changes import COMMAND_LINE
+from guilds.directory import get_guild
+
+
+class Command(commands.Command):
+    help = "Create a user if there is none, and print a link with which they choose a password."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--operator", action="store_true", help="make them an operator")
+        parser.add_argument("--guild", help="make them a member of this guild")
+        roles = [str(role) for role in people.MEMBER_ROLES]
+        parser.add_argument("--role", choices=roles, default=roles[0])
+
+    def run(self, name: str, operator: bool, guild: str | None, role: str, **_: Any) -> None:
+        guild_id = get_guild(guild).id if guild else None
+        user = people.ensure_user(name, COMMAND_LINE, operator=operator)
+        if guild_id:
+            people.set_member(guild_id, user, role, COMMAND_LINE)
+        self.stdout.write(
+            people.password_link(user, settings.PUBLIC_URL or "http://127.0.0.1:8000")
+        )

@@ -1,0 +1,160 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+
+from costledger import clock
+from costledger.db.fields import EncryptedField, VerbatimField
+from guilds.tenancy import ImmutableModel, TenantModel
+
+# The operator's own row among the guilds. House rates, service keys, shared credentials and
+# deployment limits are its rates, keys, credentials and limits. No real guild can have this id.
+HOUSE = "@house"
+
+
+class Role(models.TextChoices):
+    CLIENT = "client"
+    MODERATOR = "moderator"
+    ADMIN = "admin"
+    SERVICE = "service"
+
+
+class GuildQuerySet(models.QuerySet["Guild"]):
+    def tenants(self) -> "GuildQuerySet":
+        return self.filter(deleting=False).exclude(id=HOUSE)
+
+
+class Guild(models.Model):
+    id = VerbatimField(primary_key=True, max_length=32)
+    name = models.CharField(max_length=100)
+    active = models.BooleanField(default=True, help_text="An inactive guild can start no calls.")
+    simulated = models.BooleanField(default=False, editable=False)
+    deleting = models.BooleanField(default=False, editable=False)
+    created_at = models.DateTimeField(default=clock.now, editable=False)
+    # Replaced by each change to the guild. The ledger reads it as it takes the guild's lock, and
+    # so knows whether the rates and limits that it has cached still hold.
+    stamp = VerbatimField(max_length=36, default=uuid.uuid4, editable=False)
+
+    objects = GuildQuerySet.as_manager()
+
+    class Meta:
+        db_table = "guilds"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_house(self) -> bool:
+        return self.id == HOUSE
+
+
+class Member(TenantModel):
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    role = models.CharField(max_length=16, choices=Role)
+
+    class Meta(TenantModel.Meta):
+        db_table = "guild_members"
+        constraints = [models.UniqueConstraint(fields=["guild", "user"], name="member_once")]
+
+
+class Invitation(TenantModel):
+    digest = VerbatimField(max_length=64, unique=True)
+    role = models.CharField(max_length=16, choices=Role)
+    created_by = models.CharField(max_length=200)
+    expires_at = models.DateTimeField()
+
+    class Meta(TenantModel.Meta):
+        db_table = "guild_invitations"
+        indexes = [models.Index(fields=["guild"], name="invitations_of_guild")]
+
+
+class ApiKey(TenantModel):
+    name = VerbatimField(max_length=48)
+    role = models.CharField(max_length=16, choices=Role)
+    digest = VerbatimField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=clock.now)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta(TenantModel.Meta):
+        db_table = "guild_keys"
+        verbose_name = "service key"  # The admin lists the house's keys only.
+        constraints = [models.UniqueConstraint(fields=["guild", "name"], name="key_name_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def ledger_name(self) -> str:
+        """The name on its attempts. The colon keeps a service key apart from a guild's own."""
+        return f"service:{self.name}" if self.role == Role.SERVICE else self.name
+
+
+class Attachment(TenantModel):
+    """Lets a service key act in a guild."""
+
+    key = models.ForeignKey(ApiKey, models.CASCADE, related_name="+")
+
+    class Meta(TenantModel.Meta):
+        db_table = "guild_attachments"
+        constraints = [models.UniqueConstraint(fields=["guild", "key"], name="attached_once")]
+
+
+class Provider(models.Model):
+    class Protocol(models.TextChoices):
+        JEV = "jev"
+        OPENAI = "openai", "OpenAI-compatible"
+        ANTHROPIC = "anthropic"
+
+    name = VerbatimField(max_length=48, unique=True)
+    protocol = models.CharField(max_length=16, choices=Protocol)
+    base_url = models.CharField(
+        "base URL", max_length=500, help_text="What the provider's own SDK takes as its base."
+    )
+
+    class Meta:
+        db_table = "providers"
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Credential(TenantModel):
+    class Status(models.TextChoices):
+        UNTESTED = "untested"
+        GOOD = "good"
+        REJECTED = "rejected"
+
+    provider = models.ForeignKey(Provider, models.PROTECT, related_name="+")
+    sealed_secret = EncryptedField()
+    status = models.CharField(max_length=16, choices=Status, default=Status.UNTESTED)
+    set_at = models.DateTimeField(default=clock.now)
+
+    class Meta(TenantModel.Meta):
+        db_table = "guild_credentials"
+        constraints = [
+            models.UniqueConstraint(fields=["guild", "provider"], name="credential_once")
+        ]
+
+
+class DiscordLink(models.Model):
+    """A user's Discord token, and the roles that it showed when last used."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    sealed_token = EncryptedField()
+    roles = models.JSONField(default=dict)
+    recheck_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "discord_links"
+
+
+class AuditRecord(ImmutableModel):
+    at = models.DateTimeField(default=clock.now)
+    actor = models.CharField(max_length=200)
+    action = models.CharField(max_length=64)
+    details = models.JSONField(default=dict)
+
+    class Meta(ImmutableModel.Meta):
+        db_table = "audit_log"
+        indexes = [models.Index(fields=["guild", "id"], name="audit_of_guild")]

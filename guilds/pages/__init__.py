@@ -1,0 +1,1 @@
+"""Pages for signing in, and for a guild's keys, credentials, members and audit log."""

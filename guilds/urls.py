@@ -1,0 +1,32 @@
+from allauth.account import views as account
+from allauth.socialaccount import views as social
+from django.urls import include, path
+
+from guilds.api import RegistrationView
+from guilds.pages import settings, sign_in
+
+accounts = [
+    path("login/", account.login, name="account_login"),
+    path("logout/", account.logout, name="account_logout"),
+    path("inactive/", account.account_inactive, name="account_inactive"),
+    path("password/", account.PasswordChangeView.as_view(), name="account_change_password"),
+    path("password/<uidb64>/<token>/", sign_in.SetPasswordView.as_view(), name="set-password"),
+    path("discord/login/", sign_in.discord_login, name="discord_login"),
+    path("discord/login/callback/", sign_in.discord_login, {"callback": True}, "discord_callback"),
+    path("discord/cancelled/", social.login_error, name="socialaccount_login_cancelled"),
+]
+pages = [
+    path("keys", settings.key_list, name="keys"),
+    path("members", settings.members, name="members"),
+    path("audit", settings.audit_log, name="audit"),
+    path("delete", settings.delete, name="delete-guild"),
+]
+
+urlpatterns = [
+    path("", sign_in.home, name="home"),
+    path("guilds", sign_in.guild_list, name="guilds"),
+    path("join/<token>", sign_in.join, name="join"),
+    path("accounts/", include(accounts)),
+    path("g/<guild>/", include(pages)),
+    path("api/g/<guild>", RegistrationView.as_view()),
+]

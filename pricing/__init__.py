@@ -1,0 +1,1 @@
+"""Exact money, rate revisions and the import of price sheets."""

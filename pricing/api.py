@@ -1,0 +1,24 @@
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from costledger import wire
+from guilds.access import Permission
+from guilds.api import GuildApiView, route
+from pricing import revisions
+from pricing.book import PriceSource
+from pricing.shapes import RateEdit, RateList
+
+
+class PricingView(GuildApiView):
+    @route(Permission.VIEW, RateList)
+    def get(self, request: Request, guild: str) -> Response:
+        """Each model's latest revision, even one not yet in force."""
+        rates = PriceSource.of(guild).listing()
+        return Response(RateList([revisions.present(rate) for rate in rates]))
+
+    @route(Permission.MANAGE, RateList, body=RateEdit)
+    def put(self, request: Request, guild: str) -> Response:
+        """Add a revision. Naming any revision but the current one is a 409."""
+        edit = wire.decode(request.body, RateEdit)
+        revisions.revise(guild, edit, edit.revision, self.principal.actor)
+        return self.get(request, guild)

@@ -1,0 +1,1 @@
+"""Everything that is read from the ledger, and its pages."""

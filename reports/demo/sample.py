@@ -1,0 +1,120 @@
+"""A labelled sample guild, with 90 days of varied traffic recorded through the real ledger."""
+
+import random
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from attempts.ledger.backfill import Backfill, PastAttempt
+from attempts.ledger.models import QuotaDay
+from attempts.limits.caps import GUILD
+from attempts.limits.editing import change_limits
+from attempts.sandbox.server import Sandbox
+from costledger import clock
+from guilds import directory, keys, providers
+from guilds.models import ApiKey, Guild, Role
+from pricing.revisions import revise
+from pricing.shapes import RateTerms
+from pricing.tariff import Usage
+
+GUILD_ID = "demo"
+ACTOR = "demo"
+
+_PRICES: dict[str, dict[str, Any]] = {
+    "jev-latest": {"per_million": "0.042"},
+    "sample-small": {
+        "per_million": "0.15",
+        "output_per_million": "0.6",
+        "cache_read_per_million": "0.075",
+    },
+    "sample-large": {
+        "per_million": "3",
+        "output_per_million": "15",
+        "cache_read_per_million": "0.3",
+        "cache_write_per_million": "3.75",
+    },
+}
+# Weight, model, protocol, purpose, key, and the usual input and output tokens.
+_TRAFFIC = (
+    (70, "jev-latest", "jev", "moderation", "moderation-bot", 900, 40),
+    (5, "jev-latest", "jev", "rule_test", "rule-editor", 400, 40),
+    (17, "sample-small", "openai", "general", "help-bot", 6000, 500),
+    (7, "sample-large", "anthropic", "general", "help-bot", 9000, 700),
+    (1, "sample-preview", "openai", "general", "help-bot", 2000, 300),
+)
+
+
+def prepare(sandbox: Sandbox) -> str:
+    """Make or top up the sample guild, point it at this sandbox, and return a new key."""
+    if not Guild.objects.filter(id=GUILD_ID).exists():
+        _create_guild()
+    for protocol in ("jev", "openai", "anthropic"):
+        name = f"sandbox-{protocol}"
+        providers.save_provider(name, protocol, sandbox.base_url(protocol), ACTOR, new=False)
+        providers.set_credential(GUILD_ID, name, "sandbox", ACTOR)
+    backfill = Backfill(GUILD_ID)
+    filled = set(QuotaDay.objects.of(GUILD_ID).values_list("day", flat=True))
+    days = [
+        d for d in clock.days(clock.window_start(), clock.today() + clock.DAY) if d not in filled
+    ]
+    now = clock.format_time(clock.now() - timedelta(minutes=1))
+    backfill.commit([backfill.step(a) for day in days for a in _day(day) if a.started_at < now])
+    if ApiKey.objects.of(GUILD_ID).filter(name="try-it").exists():
+        keys.revoke_key(GUILD_ID, "try-it", ACTOR)
+    return keys.create_key(GUILD_ID, "try-it", Role.ADMIN, ACTOR)
+
+
+def _create_guild() -> None:
+    directory.create_guild(GUILD_ID, "Sample guild", ACTOR, simulated=True)
+    since = (clock.window_start() - clock.DAY).isoformat()
+    for model, prices in _PRICES.items():
+        terms = RateTerms(
+            model=model, currency="USD", effective_at=since, note="Sample price", **prices
+        )
+        revise(GUILD_ID, terms, 0, ACTOR)
+    change_limits(GUILD_ID, GUILD, b'{"currency": "USD", "monthlyBudget": "15"}', ACTOR)
+
+
+def _day(day: date) -> Iterator[PastAttempt]:
+    chance = random.Random(day.toordinal())
+    age = (clock.today() - day).days
+    volume = (110 - age / 2) * (1.35 if day.weekday() >= 5 else 1) * chance.uniform(0.8, 1.2)
+    for _ in range(round(volume)):
+        yield from _request(
+            chance, clock.midnight(day) + timedelta(seconds=chance.randrange(86_000))
+        )
+
+
+def _request(chance: random.Random, at: datetime) -> Iterator[PastAttempt]:
+    [(_, model, protocol, purpose, key, inputs, outputs)] = chance.choices(
+        _TRAFFIC, [weight for weight, *_ in _TRAFFIC]
+    )
+    correlation_id = UUID(int=chance.getrandbits(128), version=4)
+    input_tokens = round(inputs * chance.lognormvariate(0, 0.5))
+    cached = input_tokens // 2 if protocol != "jev" and chance.random() < 0.4 else None
+    usage = Usage(input_tokens, round(outputs * chance.uniform(0.5, 1.5)), cached)
+
+    def attempt(seconds: int, outcome: Any, **fields: Any) -> PastAttempt:
+        return PastAttempt(
+            id=UUID(int=chance.getrandbits(128), version=4),
+            correlation_id=correlation_id,
+            model=model,
+            provider=f"sandbox-{protocol}",
+            purpose=purpose,  # type: ignore[arg-type]
+            key=key,
+            rule_ids=["spam", "scam"] if protocol == "jev" else [],
+            analysis_kind="text" if protocol == "jev" else None,
+            outcome=outcome,
+            started_at=clock.format_time(at + timedelta(seconds=seconds)),
+            **fields,
+        )
+
+    trouble = chance.random()
+    if trouble < 0.005:
+        yield attempt(0, "uncertain", error="timeout")
+    elif trouble < 0.02:
+        yield attempt(0, "failure", error="http_529")
+    yield attempt(1, "success", usage=usage, retry=int(trouble < 0.02))
+    if purpose == "moderation" and chance.random() < 0.08:
+        yield attempt(2, "success", usage=usage, verification=True)

@@ -1,0 +1,22 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from costledger import commands, wire
+from guilds.directory import get_guild
+from reports.usage.export import whole_csv
+from reports.usage.selection import Selection
+
+
+class Command(commands.Command):
+    help = "Print a guild's attempts as CSV, newest first."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("guild")
+        parser.add_argument("--range", default="30d", help="today, 7d, 30d, 90d, mtd or custom")
+        parser.add_argument("--start", help="with custom: the first day")
+        parser.add_argument("--end", help="with custom: the day after the last")
+
+    def run(self, guild: str, **options: Any) -> None:
+        selection = wire.convert({n: options[n] for n in ("range", "start", "end")}, Selection)
+        for text in whole_csv(get_guild(guild).id, selection):
+            self.stdout.write(text, ending="")

@@ -1,0 +1,61 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+
+from attempts.providers.replies import AUTHENTICATION_FAILED
+from attempts.validation import validate_credential
+from guilds import providers
+from guilds.access import Permission, Principal
+from guilds.models import Credential, Provider
+from guilds.pages.frame import Form, done, guild_page, show
+
+
+class CredentialForm(Form):
+    action = "store"
+    provider = forms.ModelChoiceField(
+        Provider.objects.all(), to_field_name="name", empty_label=None
+    )
+    secret = forms.CharField(
+        label="The provider's key",
+        widget=forms.PasswordInput({"autocomplete": "off"}),
+        help_text="Stored encrypted, and never shown again.",
+    )
+
+
+class TestForm(Form):
+    action = "test"
+    provider = forms.CharField()
+    model = forms.CharField(required=False)
+
+
+@guild_page("credentials", Permission.MANAGE)
+def credentials(request: HttpRequest, principal: Principal) -> HttpResponse:
+    guild_id, form, test = principal.guild.id, CredentialForm(request), TestForm(request)
+    if form.is_valid():
+        with form.showing_refusals():
+            name = form.cleaned_data["provider"].name
+            providers.set_credential(guild_id, name, form.cleaned_data["secret"], principal.actor)
+            return done(request, f"The credential for {name} is stored.")
+    elif test.is_valid() and not principal.guild.is_house:
+        with test.showing_refusals():
+            name = test.cleaned_data["provider"]
+            entry = validate_credential(principal, name, test.cleaned_data["model"])
+            if entry.outcome == "success":
+                return done(request, f"{name} accepted the credential.")
+            if entry.error == AUTHENTICATION_FAILED:
+                messages.error(request, f"{name} rejected the credential.")
+            else:
+                messages.error(
+                    request, f"The call failed ({entry.error}), which may not be the key's fault."
+                )
+    elif "remove" in request.POST:
+        providers.remove_credential(guild_id, request.POST["remove"], principal.actor)
+        return done(request, "The credential is removed.")
+    return show(
+        request,
+        "guilds/credentials",
+        form=form,
+        test=test,
+        has_providers=Provider.objects.exists(),
+        credentials=Credential.objects.of(guild_id).select_related("provider").order_by("provider"),
+    )

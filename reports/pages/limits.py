@@ -1,0 +1,151 @@
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django import forms
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+
+from attempts.limits import channels, editing, status
+from attempts.limits.caps import CEILING, GUILD, KEY_DEFAULTS, Limits, key_scope
+from attempts.limits.models import AlertChannel, Event, Limit
+from costledger import wire
+from costledger.errors import Forbidden, NotFound
+from guilds.access import Permission, Principal
+from guilds.pages.frame import Form, done, guild_page, show
+
+LISTED_EVENTS = 50
+_JSON_NAMES = dict(zip(Limits.__struct_fields__, Limits.__struct_encode_fields__, strict=True))
+
+
+class ChannelForm(Form):
+    action = "channel"
+    address = forms.CharField(
+        label="Discord or Slack webhook",
+        max_length=1000,
+        help_text="Stored encrypted. Alerts ping nobody.",
+    )
+
+
+def _scopes(principal: Principal) -> list[str]:
+    keys = [key_scope(key.ledger_name) for key in status.live_keys(principal.guild.id)]
+    return [GUILD, *([CEILING] if principal.is_operator else []), KEY_DEFAULTS, *keys]
+
+
+@guild_page("limits")
+def limits(request: HttpRequest, principal: Principal) -> HttpResponse:
+    guild_id, form = principal.guild.id, ChannelForm(request)
+    if settings.SENDS_EMAIL:
+        form.fields["address"].label = "Discord or Slack webhook, or email address"
+    if form.is_valid():
+        with form.showing_refusals():
+            address = form.cleaned_data["address"]
+            kind = AlertChannel.Kind.WEBHOOK if "://" in address else AlertChannel.Kind.EMAIL
+            channels.set_channel(guild_id, kind, address, principal.actor)
+            return done(request, f"Alerts will go to this {kind}.")
+    elif request.POST.get("remove") in AlertChannel.Kind.values:
+        channels.remove_channel(guild_id, request.POST["remove"], principal.actor)
+        return done(request, "Alerts will no longer go there.")
+    elif "release" in request.POST:
+        editing.release_hold(principal, wire.convert(request.POST["release"], UUID))
+        return done(request, "The hold is released.")
+    stored = dict(Limit.objects.of(guild_id).values_list("scope", "values"))
+    return show(
+        request,
+        "limits/limits",
+        form=form,
+        gauges=status.gauges(guild_id),
+        refusals=status.refusals_today(guild_id),
+        holds=status.stuck_holds(guild_id),
+        scopes=[
+            (scope, editing.describe_scope(guild_id, scope), _describe(stored.get(scope, {})))
+            for scope in _scopes(principal)
+        ],
+        events=Event.objects.of(guild_id).order_by("-at", "-pk")[:LISTED_EVENTS],
+        channels=AlertChannel.objects.of(guild_id),
+        percents=settings.ALERT_PERCENTS,
+    )
+
+
+def _describe(values: dict[str, Any]) -> str:
+    phrases = {
+        "dailyAttempts": "{:,} attempts a day",
+        "dailyBudget": "{} {currency} a day",
+        "monthlyBudget": "{} {currency} a month",
+        "perMinute": "{:,} a minute",
+        "inFlight": "{:,} in flight",
+    }
+    parts = [
+        text.format(values[name], **values) for name, text in phrases.items() if name in values
+    ]
+    if "tasks" in values:
+        parts.append(f"tasks: {', '.join(values['tasks']) or 'none'}")
+    if values.get("mode") == "student_only":
+        parts.append("then students only")
+    if values.get("training"):
+        parts.append("may be used for training")
+    return ", ".join(parts)
+
+
+def _count(label: str) -> forms.IntegerField:
+    return forms.IntegerField(label=label, required=False, min_value=0, max_value=wire.MAX_COUNT)
+
+
+def _budget(label: str) -> forms.DecimalField:
+    return forms.DecimalField(
+        label=label, required=False, min_value=0, max_digits=15, decimal_places=6
+    )
+
+
+class LimitsForm(Form):
+    daily_attempts = _count("Attempts a day")
+    daily_budget = _budget("Money a day")
+    monthly_budget = _budget("Money a month")
+    currency = forms.CharField(required=False, max_length=3, help_text="A budget needs one.")
+    mode = forms.ChoiceField(
+        label="When a quota or budget is full",
+        required=False,
+        choices=[
+            ("", "Default"),
+            ("block", "Refuse calls"),
+            ("student_only", "Admit students only"),
+        ],
+    )
+    per_minute = _count("Attempts a minute")
+    in_flight = _count("Attempts in flight")
+    tasks = forms.CharField(label="Allowed tasks", required=False, help_text="With commas between.")
+    training = forms.NullBooleanField(
+        label="Traffic may be used for training",
+        widget=forms.Select(choices=[("", "Default"), (True, "Yes"), (False, "No")]),
+    )
+
+    def as_json(self) -> bytes:
+        values = {name: None if value == "" else value for name, value in self.cleaned_data.items()}
+        if values.get("tasks"):
+            values["tasks"] = [
+                task.strip() for task in self.cleaned_data["tasks"].split(",") if task.strip()
+            ]
+        for name in values.keys() & {"daily_budget", "monthly_budget"}:
+            values[name] = None if values[name] is None else f"{abs(self.cleaned_data[name]):f}"
+        return msgspec.json.encode({_JSON_NAMES[name]: value for name, value in values.items()})
+
+
+@guild_page("limits", Permission.MANAGE)
+def edit_limits(request: HttpRequest, principal: Principal, scope: str) -> HttpResponse:
+    guild_id = principal.guild.id
+    if scope == CEILING and not principal.is_operator:
+        raise Forbidden("Only an operator sets the ceiling.")
+    if scope not in _scopes(principal):
+        raise NotFound("This guild has no such key.")
+    current = editing.get_limits(guild_id, scope)
+    initial = msgspec.structs.asdict(current) | {"tasks": ", ".join(current.tasks or ())}
+    form, allowed = LimitsForm(request, initial=initial), editing.fields_for(guild_id, scope)
+    form.fields = {
+        name: field for name, field in form.fields.items() if _JSON_NAMES[name] in allowed
+    }
+    if form.is_valid():
+        with form.showing_refusals():
+            editing.change_limits(guild_id, scope, form.as_json(), principal.actor)
+            return done(request, "The limits are saved.", reverse("limits", args=[guild_id]))
+    return show(request, "limits/edit", form=form, subject=editing.describe_scope(guild_id, scope))

@@ -1,0 +1,96 @@
+"""Import of rates: upload, preview and choose, confirm."""
+
+import secrets
+from contextlib import suppress
+
+import msgspec
+from django import forms
+from django.core.cache import cache
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+
+from costledger.errors import Invalid, Refusal
+from costledger.tables import read_limited
+from guilds.access import Permission, Principal
+from guilds.pages.frame import Form, done, guild_page, show
+from pricing.book import RateBook
+from pricing.sheets import importing
+from pricing.sheets.offers import Sheet
+from reports.pages.rates import models_in_use
+
+PREVIEW_LIFETIME_SECONDS = 3600
+
+
+class UploadForm(Form):
+    action = "upload"
+    file = forms.FileField(label="Price sheet", help_text="CSV or JSON, up to 10 MiB.")
+
+
+def _cache_key(guild_id: str, token: str) -> str:
+    return f"rate-import:{guild_id}:{token.encode().hex()[:64]}"
+
+
+@guild_page("rates", Permission.MANAGE)
+def import_rates(request: HttpRequest, principal: Principal) -> HttpResponse:
+    guild_id, form = principal.guild.id, UploadForm(request)
+    if "sheet" in request.POST:
+        return _confirm(request, principal, request.POST["sheet"])
+    if form.is_valid():
+        with form.showing_refusals():
+            file = form.cleaned_data["file"]
+            sheet = importing.read_sheet(read_limited(file, importing.MAX_SHEET_BYTES), file.name)
+            chosen, token = _choose_for(guild_id, sheet), secrets.token_urlsafe(16)
+            cache.set(
+                _cache_key(guild_id, token), msgspec.json.encode(sheet), PREVIEW_LIFETIME_SECONDS
+            )
+            return _preview(request, guild_id, sheet, token, chosen)
+    return show(request, "pricing/import", form=form)
+
+
+def _choose_for(guild_id: str, sheet: Sheet) -> set[int]:
+    if not sheet.is_public:
+        return set(range(len(sheet.offers)))
+    chosen = set()
+    for model in {model for model, _ in models_in_use(guild_id)}:
+        with suppress(Invalid):
+            position = importing.find_offer(sheet, model)
+            sheet.offers[position] = sheet.offers[position].named(model)
+            chosen.add(position)
+    return chosen
+
+
+def _preview(
+    request: HttpRequest, guild_id: str, sheet: Sheet, token: str, chosen: set[int], error: str = ""
+) -> HttpResponse:
+    book = RateBook.of(guild_id)
+    rows = [
+        (
+            position,
+            offer,
+            position in chosen,
+            offer.terms and importing.is_in_effect(book, offer.terms),
+        )
+        for position, offer in enumerate(sheet.offers)
+    ]
+    rows.sort(key=lambda row: (not row[2], row[1].terms is None))
+    return show(request, "pricing/preview", rows=rows, sheet=sheet, token=token, error=error)
+
+
+def _confirm(request: HttpRequest, principal: Principal, token: str) -> HttpResponse:
+    guild_id = principal.guild.id
+    saved = cache.get(_cache_key(guild_id, token))
+    if saved is None:
+        raise Invalid("This preview is over an hour old. Upload the file again.")
+    sheet, ticked = msgspec.json.decode(saved, type=Sheet), set(request.POST.getlist("offer"))
+    chosen = [position for position in range(len(sheet.offers)) if str(position) in ticked]
+    try:
+        if not chosen:
+            raise Invalid("Choose at least one model.")
+        added = importing.import_offers(
+            guild_id, [sheet.offers[p] for p in chosen], principal.actor
+        )
+    except Refusal as refusal:
+        error = f"Nothing was imported. {refusal.detail}"
+        return _preview(request, guild_id, sheet, token, set(chosen), error)
+    news = f"Imported: {sum(added)} added, {len(added) - sum(added)} unchanged."
+    return done(request, news, reverse("rates", args=[guild_id]))

@@ -1,0 +1,50 @@
+from collections import defaultdict
+from typing import Literal
+from uuid import UUID
+
+import msgspec
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from attempts.ledger.models import Total
+from attempts.scans import scans
+from costledger import wire
+from guilds.access import Permission, Principal
+from guilds.pages.frame import Form, done, guild_page, show
+from reports.usage.buckets import tally
+
+
+class ScanForm(Form):
+    action = "open"
+    label = forms.CharField(max_length=100)
+    ceiling = forms.IntegerField(label="Most attempts", min_value=1, max_value=scans.MAX_CEILING)
+    cutoff = forms.DateTimeField(
+        label="Messages before (UTC)",
+        required=False,
+        help_text="Empty is now.",
+        widget=forms.DateTimeInput({"type": "datetime-local"}),
+    )
+
+
+class _Change(msgspec.Struct):
+    scan: UUID
+    state: Literal["open", "paused", "cancelled"]
+
+
+@guild_page("scans", Permission.MANAGE)
+def scan_list(request: HttpRequest, principal: Principal) -> HttpResponse:
+    guild_id, form = principal.guild.id, ScanForm(request)
+    if form.is_valid():
+        with form.showing_refusals():
+            scans.open_scan(guild_id, actor=principal.actor, **form.cleaned_data)
+            return done(request, "The scan is open. Your bot finds it at GET /scans.")
+    elif "scan" in request.POST:
+        change = wire.convert(request.POST.dict(), _Change)
+        scan = scans.set_state(guild_id, change.scan, change.state, principal.actor)
+        return done(request, f"{scan.label} is {scan.state}.")
+    listed, costs = scans.recent_scans(guild_id), defaultdict(list)
+    for each in tally(Total.objects.of(guild_id).filter(scan_id__isnull=False), "scan_id"):
+        costs[each.key].append(each)
+    made = scans.attempts_made(listed)
+    rows = [(scan, count, costs[scan.id]) for scan, count in zip(listed, made, strict=True)]
+    return show(request, "reports/scans", form=form, rows=rows)

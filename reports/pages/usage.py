@@ -1,0 +1,124 @@
+"""Cost & Usage, the list of attempts, and one attempt."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+
+from attempts.items import output_rules
+from attempts.ledger.entries import Entry
+from attempts.ledger.models import Attempt, LegacyDay, Total
+from attempts.ledger.oracle import read_entries
+from attempts.ledger.pending import pending_attempts
+from attempts.ledger.shapes import status_of
+from attempts.limits.status import nearest_budget
+from costledger import clock
+from costledger.errors import NotFound
+from guilds.access import Principal
+from guilds.pages.frame import guild_page, show
+from pricing.models import Rate
+from pricing.money import MILLION, to_decimal_string
+from reports.pages.dashboard import Dashboard, DashboardQuery
+from reports.pages.filters import Filters
+from reports.pages.onboarding import first_steps
+from reports.usage import export, listing
+from reports.usage.buckets import legacy_totals
+from reports.usage.listing import PagedSelection
+from reports.usage.selection import Selection
+
+PAGE_ROWS = 50
+CORRELATION_ROWS = 200
+
+
+@guild_page("usage")
+def usage(request: HttpRequest, principal: Principal) -> HttpResponse:
+    guild, filters = principal.guild, Filters(request, DashboardQuery)
+    if not (Total.objects.of(guild.id).exists() or LegacyDay.objects.of(guild.id).exists()):
+        return show(request, "reports/onboarding", **first_steps(request, guild))
+    overdue = clock.now() - timedelta(seconds=settings.CALL_DEADLINE_SECONDS)
+    pending = pending_attempts(guild.id, filters.start, outcome="dispatching")
+    return show(
+        request,
+        "reports/usage",
+        filters=filters,
+        board=Dashboard(guild, filters),
+        legacy=legacy_totals(guild.id, filters.selection),
+        budget=nearest_budget(guild.id),
+        old_pending=pending.filter(
+            started_at__lt=min(overdue, clock.midnight(filters.end))
+        ).count(),
+    )
+
+
+@guild_page("attempts")
+def attempts(request: HttpRequest, principal: Principal) -> HttpResponse:
+    filters = Filters(request, PagedSelection)
+    selection = filters.selection
+    entries, cursor = listing.page(principal.guild.id, selection, selection.cursor(), PAGE_ROWS)
+    older = cursor and filters.url(before=clock.format_time(cursor.started_at), beforeId=cursor.id)
+    rows = [(entry, status_of(entry)) for entry in entries]
+    return show(request, "reports/attempts", filters=filters, rows=rows, older=older)
+
+
+@guild_page("attempts")
+def download(request: HttpRequest, principal: Principal) -> StreamingHttpResponse:
+    guild_id, filters = principal.guild.id, Filters(request, Selection)
+    name = f"{guild_id}-{filters.start}-{filters.last_day}.csv"
+    return StreamingHttpResponse(
+        export.whole_csv(guild_id, filters.selection),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
+    )
+
+
+@guild_page("attempts")
+def attempt(request: HttpRequest, principal: Principal, id: UUID) -> HttpResponse:
+    ledger = Attempt.objects.of(principal.guild.id)
+    found = read_entries(ledger.filter(uuid=id))
+    if not found:
+        raise NotFound("This guild has no such attempt.", "attempt_not_found")
+    [entry] = found
+    related = read_entries(ledger.filter(correlation_id=entry.correlation_id)[:CORRELATION_ROWS])
+    related.sort(key=lambda each: (each.started_at, each.verification, each.retry))
+    # By id, and not by guild: it may be a house rate.
+    rate = Rate.across_guilds.filter(pk=entry.rate_id).first() if entry.rate_id else None
+    charge = rate and rate.tariff.charge(entry.usage, **output_rules(entry.endpoint))
+    context: dict[str, Any] = {"facts": _facts(entry)}
+    if rate and charge:
+        context |= {
+            "lines": [(line, _in_units(line.tokens * (line.price or 0))) for line in charge.lines],
+            "unrounded": _in_units(charge.exact),
+            "gaps": charge.gaps,
+            "in_tier": rate.tariff.prices_for(entry.input_tokens or 0) is rate.tariff.tier,
+        }
+    rows = [(each, status_of(each)) for each in related]
+    return show(
+        request,
+        "reports/attempt",
+        entry=entry,
+        status=status_of(entry),
+        rows=rows,
+        rate=rate,
+        **context,
+    )
+
+
+def _facts(entry: Entry) -> list[tuple[str, object]]:
+    return [
+        ("Answered by", entry.served_model),
+        ("Provider", entry.provider),
+        ("Key", entry.key),
+        ("Paid by", entry.operator_paid and "the operator"),
+        ("Rules", ", ".join(entry.rule_ids)),
+        ("Analysis", entry.analysis_kind),
+        ("Mode", entry.mode),
+        ("Task", entry.task),
+        ("Role", entry.role),
+        ("Scan", entry.scan_id),
+    ]
+
+
+def _in_units(exact: int) -> str:
+    return to_decimal_string(exact, scale=MILLION * MILLION)

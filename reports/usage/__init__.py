@@ -1,0 +1,1 @@
+"""Cost & Usage: totals, the list of attempts, and CSV."""

@@ -1,0 +1,187 @@
+"""Sums for each group and currency. They come from running totals, so size does not slow them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from django.db.models import QuerySet, Sum
+
+from attempts.items import PENDING
+from attempts.ledger import oracle
+from attempts.ledger.models import LegacyDay
+from attempts.ledger.shapes import EstimateStatus, estimate_status
+from attempts.ledger.totals import MEASURES
+from attempts.ledger.tracking import tracking_start
+from costledger import clock
+from costledger.db.fields import ExactSum
+from costledger.wire import Body
+from guilds.models import Guild
+from pricing.money import MILLION, round_to_micros
+from reports.usage.selection import Selection
+
+Group = Literal[
+    "summary",
+    "day",
+    "model",
+    "provider",
+    "purpose",
+    "verification",
+    "outcome",
+    "key",
+    "task",
+    "analysisKind",
+]
+
+
+@dataclass
+class Tally:
+    """Attempts in one currency, or with none if they had no rate. Unknown sums are None."""
+
+    key: Any
+    currency: str
+    attempts: int = 0
+    dispatched: int = 0
+    successes: int = 0
+    failures: int = 0
+    pending: int = 0
+    uncertain: int = 0
+    usage_known: int = 0
+    priced: int = 0
+    covered: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_micros: int | None = None
+    cost_exact: int = 0
+
+    def add(self, currency: str, outcome: str, sums: dict[str, int]) -> None:
+        attempts = sums["attempts"]
+        self.attempts += attempts
+        self.dispatched += sums["dispatched"]
+        self.successes += attempts * (outcome == "success")
+        self.failures += attempts * (outcome == "failure")
+        self.uncertain += attempts * (outcome == "uncertain")
+        self.pending += attempts * (outcome in PENDING)
+        self.usage_known += sums["input_known"]
+        self.priced += attempts * bool(currency)
+        self.covered += sums["covered"]
+        self.cost_exact += sums["cost_exact"]
+        if sums["input_known"]:
+            self.input_tokens = (self.input_tokens or 0) + sums["input_tokens"]
+            if currency:
+                self.cost_micros = (self.cost_micros or 0) + sums["cost_micros"]
+        if sums["output_known"]:
+            self.output_tokens = (self.output_tokens or 0) + sums["output_tokens"]
+
+    @property
+    def unknown_usage(self) -> int:
+        return self.attempts - self.usage_known
+
+    @property
+    def status(self) -> EstimateStatus:
+        return estimate_status(self.attempts, self.priced, self.usage_known, self.covered)
+
+    @property
+    def unrounded_micros(self) -> int | None:
+        """The total without each attempt's rounding, where that moves it by over 0.5%."""
+        drift = abs((self.cost_micros or 0) * MILLION - self.cost_exact)
+        unrounded = round_to_micros(self.cost_exact)
+        return (
+            unrounded if drift * 200 > self.cost_exact and unrounded != self.cost_micros else None
+        )
+
+
+def tally(rows: QuerySet[Any], by: str | None) -> list[Tally]:
+    """Sum running totals or attempts by a column and currency, in order of both."""
+    tallies: dict[tuple[Any, str], Tally] = {}
+    columns = ["currency", "outcome", *([by] if by and by != "outcome" else [])]
+    for values, measures in oracle.sums(rows, *columns):
+        currency, outcome = values[:2]
+        key = values[-1] if by else None
+        entry = tallies.setdefault((key, currency), Tally(key, currency))
+        entry.add(currency, outcome, dict(zip(MEASURES, measures, strict=True)))
+    return sorted(tallies.values(), key=lambda t: (str(t.key), not t.currency, t.currency))
+
+
+def tallies_for(guild_id: str, selection: Selection, group: Group) -> list[Tally]:
+    rows = selection.attempts if selection.correlation_id else selection.totals
+    return tally(
+        rows(guild_id), {"summary": None, "analysisKind": "analysis_kind"}.get(group, group)
+    )
+
+
+class Bucket(Body):
+    key: str | None
+    currency: str | None
+    attempts: int
+    dispatched: int
+    successes: int
+    failures: int
+    pending: int
+    uncertain: int
+    unknown_usage: int
+    priced: int
+    covered: int
+    input_tokens: str | None
+    output_tokens: str | None
+    cost_micros: str | None
+    estimate_status: EstimateStatus
+
+
+class Legacy(Body):
+    calls: int
+    input_tokens: str
+
+
+class Report(Body):
+    start: str
+    end: str
+    tracking_start: str
+    partial: bool
+    legacy: Legacy
+    buckets: list[Bucket]
+
+
+def key_text(key: Any) -> str:
+    """A group's key, as a filter takes it."""
+    return str(key).lower() if isinstance(key, bool) else str(key)
+
+
+def _bucket(t: Tally) -> Bucket:
+    sums = (t.input_tokens, t.output_tokens, t.cost_micros)
+    input_tokens, output_tokens, cost = (None if known is None else str(known) for known in sums)
+    return Bucket(
+        "summary" if t.key is None else key_text(t.key) or None,
+        t.currency or None,
+        *(t.attempts, t.dispatched, t.successes, t.failures, t.pending, t.uncertain),
+        *(t.unknown_usage, t.priced, t.covered),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cost_micros=cost,
+        estimate_status=t.status,
+    )
+
+
+def legacy_totals(guild_id: str, selection: Selection) -> Legacy:
+    """Filters do not apply: legacy days have no model, key or outcome."""
+    start, end = selection.days()
+    days = LegacyDay.objects.of(guild_id).filter(day__gte=start, day__lt=end)
+    sums = days.aggregate(all_calls=Sum("calls"), tokens=ExactSum("input_tokens"))
+    return Legacy(int(sums["all_calls"] or 0), str(sums["tokens"] or 0))
+
+
+def is_covered(tallies: Iterable[Tally]) -> bool:
+    return all(each.covered == each.attempts for each in tallies)
+
+
+def report(guild: Guild, selection: Selection, group: Group) -> Report:
+    start, end = map(clock.midnight, selection.days())
+    tallies = tallies_for(guild.id, selection, group)
+    legacy, tracked_from = legacy_totals(guild.id, selection), tracking_start(guild)
+    return Report(
+        start=clock.format_time(start),
+        end=clock.format_time(end),
+        tracking_start=clock.format_time(tracked_from),
+        partial=not is_covered(tallies) or start < tracked_from or legacy.calls > 0,
+        legacy=legacy,
+        buckets=[_bucket(each) for each in tallies],
+    )

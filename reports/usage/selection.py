@@ -1,0 +1,74 @@
+"""Which attempts a report is about: a range of UTC days, and filters."""
+
+from datetime import date
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from attempts.items import PENDING, AnalysisKind, Purpose
+from attempts.ledger.models import Attempt, Total
+from costledger import clock, wire
+from costledger.errors import Invalid
+
+Range = Literal["today", "7d", "30d", "90d", "mtd", "custom"]
+Outcome = Literal["success", "failure", "uncertain", "reserved", "dispatching", "pending"]
+# Empty matches the attempts that have none.
+OptionalLabel = Annotated[str, wire.printable(64, min_length=0)]
+
+_DIMENSIONS = ("model", "provider", "purpose", "verification", "key", "task", "analysis_kind")
+
+
+class Selection(wire.Body, kw_only=True):
+    range: Range = "today"
+    start: date | None = None
+    end: date | None = None
+    model: wire.ModelName | None = None
+    provider: OptionalLabel | None = None
+    purpose: Purpose | None = None
+    verification: bool | None = None
+    outcome: Outcome | None = None
+    key: OptionalLabel | None = None
+    task: OptionalLabel | None = None
+    analysis_kind: AnalysisKind | None = None
+    correlation_id: UUID | None = None
+    scan_id: UUID | None = None
+
+    def days(self) -> tuple[date, date]:
+        """The first day, and the day after the last."""
+        today = clock.today()
+        tomorrow = today + clock.DAY
+        if self.range != "custom":
+            if self.start or self.end:
+                raise Invalid("start and end go with range=custom.")
+            if self.range == "mtd":
+                return today.replace(day=1), tomorrow
+            length = 1 if self.range == "today" else int(self.range.removesuffix("d"))
+            return tomorrow - length * clock.DAY, tomorrow
+        if self.start is None or self.end is None:
+            raise Invalid("range=custom needs both start and end.")
+        if self.start >= self.end:
+            raise Invalid("end must be after start. The end day itself is not included.")
+        if self.start < clock.window_start() or self.end > tomorrow:
+            raise Invalid(f"A range must lie within {clock.window_start()} to {tomorrow}.")
+        return self.start, self.end
+
+    def filters(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in (*_DIMENSIONS, "scan_id")}
+        if self.outcome:
+            given["outcome__in"] = PENDING if self.outcome == "pending" else [self.outcome]
+        return {name: value for name, value in given.items() if value is not None}
+
+    def totals(self, guild_id: str) -> QuerySet[Total]:
+        start, end = self.days()
+        totals = Total.objects.of(guild_id).filter(day__gte=start, day__lt=end, attempts__gt=0)
+        return totals.filter(**self.filters())
+
+    def attempts(self, guild_id: str) -> QuerySet[Attempt]:
+        start, end = self.days()
+        attempts = Attempt.objects.of(guild_id).filter(**self.filters())
+        if self.correlation_id:  # Bounded by `day`, so that no planner prefers the index of time.
+            return attempts.filter(correlation_id=self.correlation_id, day__gte=start, day__lt=end)
+        return attempts.filter(
+            started_at__gte=clock.midnight(start), started_at__lt=clock.midnight(end)
+        )
