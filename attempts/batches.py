@@ -1,7 +1,7 @@
 """Routes that take `{"items": [...]}` and answer item by item."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -20,18 +20,6 @@ class Refused(wire.Body):
 class _Identity(msgspec.Struct, rename="camel"):
     id: str | None = None
     correlation_id: str | None = None
-
-
-def batch_of(item: type) -> type:
-    """Describes a request's body in the schema."""
-    items = Annotated[list[item], msgspec.Meta(max_length=wire.MAX_BATCH_ITEMS)]  # type: ignore[valid-type]
-    return msgspec.defstruct(f"{item.__name__}Batch", [("items", items)], bases=(wire.Body,))
-
-
-def answers_of(answer: type) -> type:
-    """Describes the response in the schema."""
-    items = list[answer | Refused]  # type: ignore[valid-type]
-    return msgspec.defstruct(f"{answer.__name__}Batch", [("items", items)], bases=(wire.Body,))
 
 
 def _refused(raw: msgspec.Raw, refusal: Refusal) -> Refused:

@@ -12,15 +12,15 @@ api = [
     path("attempts/finalize", ledger.FinalizeView.as_view()),
     path("attempts/record", ledger.RecordView.as_view()),
     path("attempts/<uuid:id>/release", limits.ReleaseView.as_view()),
-    path("credentials/<provider>/test", CredentialTestView.as_view()),
+    path("credentials/<str:provider>/test", CredentialTestView.as_view()),
     path("evaluations", evaluations.EvaluationsView.as_view()),
     path("evaluations/<uuid:id>", evaluations.EvaluationView.as_view()),
     path("limits", limits.LimitsView.as_view()),
     path("keys/limits", limits.KeyDefaultsView.as_view()),
-    path("keys/<name>/limits", limits.KeyLimitsView.as_view()),
+    path("keys/<str:name>/limits", limits.KeyLimitsView.as_view()),
     path("scans", scans.ScansView.as_view()),
     path("scans/<uuid:id>", scans.ScanView.as_view()),
     path("scans/<uuid:id>/progress", scans.ScanProgressView.as_view()),
 ]
 
-urlpatterns = [path("api/g/<guild>/", include(api))]
+urlpatterns = [path("api/g/<str:guild>/", include(api))]

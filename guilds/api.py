@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 
 from costledger import wire
 from costledger.errors import Forbidden, Unauthenticated
-from costledger.http.api import NoQuery, read_query
+from costledger.http.api import Items, NoQuery, read_query
 from guilds import access, directory, keys
 from guilds.access import Permission, Principal
 from guilds.models import Role
@@ -23,8 +23,8 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 @dataclass(frozen=True)
 class Route:
     permission: Permission | None
-    answer: type
-    body: type | None = None
+    answer: type | Items
+    body: type | Items | None = None
     query: type = NoQuery
     status: int = 200
     media_type: str = "application/json"

@@ -27,6 +27,6 @@ urlpatterns = [
     path("guilds", sign_in.guild_list, name="guilds"),
     path("join/<token>", sign_in.join, name="join"),
     path("accounts/", include(accounts)),
-    path("g/<guild>/", include(pages)),
-    path("api/g/<guild>", RegistrationView.as_view()),
+    path("g/<str:guild>/", include(pages)),
+    path("api/g/<str:guild>", RegistrationView.as_view()),
 ]

@@ -62,7 +62,7 @@ def _queue_depth() -> Metric:
     unfinished = Evaluation.across_guilds.filter(
         priority__in=Evaluation.Priority.values, due_at__isnull=False
     )
-    counts = dict(unfinished.values_list("status").annotate(Count("*")))
+    counts = dict(unfinished.values_list("status").annotate(Count("pk")))
     for status in ("queued", "running"):
         depth.add_metric([status], counts.get(status, 0))
     return depth

@@ -28,8 +28,8 @@ pages = [
 ]
 
 urlpatterns = [
-    path("api/g/<guild>/", include(api)),
-    path("g/<guild>/", include(pages)),
+    path("api/g/<str:guild>/", include(api)),
+    path("g/<str:guild>/", include(pages)),
     path("overview", overview.overview, name="overview"),
     path("metrics", metrics),
 ]

@@ -7,7 +7,7 @@ from typing import Any
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from attempts.batches import answer_each, answers_of, batch_of
+from attempts.batches import Refused, answer_each
 from attempts.items import Reservation
 from attempts.ledger.book import Step
 from attempts.ledger.callers import caller_for, endpoints_by_provider
@@ -22,10 +22,11 @@ from attempts.ledger.shapes import (
 )
 from attempts.ledger.steps import Dispatch, Finalize, Record, Reserve
 from attempts.ledger.writer import writer
+from costledger.http.api import Items
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
 
-_ATTEMPTS = answers_of(AttemptJson)
+_ATTEMPTS = Items(AttemptJson, Refused)
 
 
 def _commit(steps: Sequence[Step]) -> list[Any]:
@@ -36,7 +37,7 @@ def _commit(steps: Sequence[Step]) -> list[Any]:
 
 
 class ReserveView(GuildApiView):
-    @route(Permission.CALL, _ATTEMPTS, body=batch_of(Reservation))
+    @route(Permission.CALL, _ATTEMPTS, body=Items(Reservation))
     def post(self, request: Request, guild: str) -> Response:
         """Take quota and a price for calls that are about to be made. Safe to repeat."""
         caller, endpoints = caller_for(self.principal), endpoints_by_provider()
@@ -50,7 +51,7 @@ class ReserveView(GuildApiView):
 
 
 class DispatchView(GuildApiView):
-    @route(Permission.CALL, answers_of(DispatchedAttempt), body=batch_of(DispatchItem))
+    @route(Permission.CALL, Items(DispatchedAttempt, Refused), body=Items(DispatchItem))
     def post(self, request: Request, guild: str) -> Response:
         """Mark attempts as sent. Send the call only if `won` is true."""
         caller = caller_for(self.principal)
@@ -68,7 +69,7 @@ class DispatchView(GuildApiView):
 
 
 class FinalizeView(GuildApiView):
-    @route(Permission.CALL, _ATTEMPTS, body=batch_of(FinalizeItem))
+    @route(Permission.CALL, _ATTEMPTS, body=Items(FinalizeItem))
     def post(self, request: Request, guild: str) -> Response:
         """Say how attempts ended. The first result stands."""
         caller = caller_for(self.principal)
@@ -80,7 +81,7 @@ class FinalizeView(GuildApiView):
 
 
 class RecordView(GuildApiView):
-    @route(Permission.CALL, _ATTEMPTS, body=batch_of(RecordItem))
+    @route(Permission.CALL, _ATTEMPTS, body=Items(RecordItem))
     def post(self, request: Request, guild: str) -> Response:
         """Record calls already made. No limit refuses them."""
         caller, endpoints = caller_for(self.principal), endpoints_by_provider()

@@ -26,6 +26,13 @@ class Error(wire.Body):
     detail: str
 
 
+class Items:
+    """In the schema: an object whose `items` each have one of these shapes."""
+
+    def __init__(self, *shapes: type) -> None:
+        self.shapes = shapes
+
+
 class NoQuery(wire.Body):
     pass
 

@@ -3,41 +3,16 @@
 from typing import Any
 
 import msgspec
-from drf_spectacular.extensions import OpenApiSerializerExtension
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
 from drf_spectacular.utils import OpenApiParameter
 
-from costledger.http.api import Error
+from costledger.http.api import Error, Items
+from costledger.wire import MAX_BATCH_ITEMS
 
 
-def _components(shape: Any) -> dict[str, Any]:
-    return msgspec.json.schema_components([shape], ref_template="#/components/schemas/{name}")[1]
-
-
-class StructExtension(OpenApiSerializerExtension):
-    target_class = "costledger.http.openapi.Described"
-    match_subclasses = True
-
-    def get_name(self, auto_schema: Any, direction: Any) -> str:
-        return self.target.shape.__name__
-
-    def get_identity(self, auto_schema: Any, direction: Any) -> Any:
-        return self.target.shape.__name__
-
-    def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
-        components = _components(self.target.shape)
-        own = components.pop(self.target.shape.__name__)
-        for name, schema in components.items():
-            auto_schema.registry.register_on_missing(
-                ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
-            )
-        return own
-
-
-class Described:
-    def __init__(self, shape: type) -> None:
-        self.shape = shape
+def _describe(*shapes: Any) -> tuple[Any, dict[str, Any]]:
+    return msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
 
 
 class Schema(AutoSchema):
@@ -47,33 +22,52 @@ class Schema(AutoSchema):
     def _route(self) -> Any:
         return getattr(self.view, self.method.lower()).route
 
+    def _register(self, kind: str, components: dict[str, Any]) -> None:
+        for name, schema in components.items():
+            self.registry.register_on_missing(ResolvedComponent(name, kind, schema, name))
+
+    def _schema_of(self, shape: Any) -> dict[str, Any]:
+        references, components = _describe(*(shape.shapes if isinstance(shape, Items) else [shape]))
+        self._register(ResolvedComponent.SCHEMA, components)
+        if not isinstance(shape, Items):
+            return references[0]
+        items = {"type": "array", "maxItems": MAX_BATCH_ITEMS, "items": {"anyOf": references}}
+        return {
+            "type": "object",
+            "properties": {"items": items},
+            "required": ["items"],
+            "additionalProperties": False,
+        }
+
     def get_override_parameters(self) -> list[Any]:
         query = self._route.query
-        fields = _components(query)[query.__name__]["properties"]
-        return [OpenApiParameter(name, schema) for name, schema in fields.items()]
+        fields = _describe(query)[1][query.__name__]["properties"]
+        # A query string cannot say null: it leaves the parameter out.
+        given = {
+            n: next(o for o in s["anyOf"] if o != {"type": "null"}) if "anyOf" in s else s
+            for n, s in fields.items()
+        }
+        return [OpenApiParameter(name, schema) for name, schema in given.items()]
 
-    def get_request_serializer(self) -> Any:
-        return self._route.body and Described(self._route.body)
-
-    def get_parsers(self) -> list[Any]:
-        return []
-
-    def map_parsers(self) -> list[Any]:
-        return ["application/json"]
+    def _get_request_body(self, direction: str = "request") -> Any:
+        if self._route.body is None:
+            return None
+        content = {"application/json": {"schema": self._schema_of(self._route.body)}}
+        return {"content": content, "required": True}
 
     def get_response_serializers(self) -> Any:
         route = self._route
-        answer = str if route.answer is str else Described(route.answer)
-        return {(route.status, route.media_type): answer, "default": Described(Error)}
+        return {
+            (route.status, route.media_type): self._schema_of(route.answer),
+            "default": self._schema_of(Error),
+        }
 
     def get_auth(self) -> list[Any]:
-        for name, scheme in (
-            ("key", {"type": "http", "scheme": "bearer"}),
-            ("login", {"type": "apiKey", "in": "cookie", "name": "sessionid"}),
-        ):
-            self.registry.register_on_missing(
-                ResolvedComponent(name, ResolvedComponent.SECURITY_SCHEMA, scheme, name)
-            )
+        schemes = {
+            "key": {"type": "http", "scheme": "bearer"},
+            "login": {"type": "apiKey", "in": "cookie", "name": "sessionid"},
+        }
+        self._register(ResolvedComponent.SECURITY_SCHEMA, schemes)
         return [{"key": []}, {"login": []}]
 
     def get_operation_id(self) -> str:

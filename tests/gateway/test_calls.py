@@ -243,7 +243,7 @@ def test_a_bad_request_is_refused_before_any_attempt(
 
 def test_jev_images_zstd_and_feature_headers(sdks, provider):
     set_rate(model="jev-latest")
-    image = typesafe_sdk.Image(data=b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 400, format="png")
+    image = typesafe_sdk.Image(data=b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 400)
     flag = {"TypeSafe-Danger-Zone-Images": "true"}
     sdks.jev.system_one(
         state="See <photo>", questions=QUESTIONS, assets={"<photo>": image}, extra_headers=flag

@@ -28,16 +28,20 @@ def test_a_summary_keeps_currencies_and_unknowns_apart(bot, admin):
     report = admin.get("/analytics/summary")
     euro, usd, unpriced = report["buckets"]
     assert usd == {
-        **{"key": "summary", "currency": "USD", "attempts": 3, "dispatched": 3, "successes": 1},
-        **{
-            "failures": 0,
-            "pending": 1,
-            "uncertain": 1,
-            "unknownUsage": 2,
-            "priced": 3,
-            "covered": 1,
-        },
-        **{"inputTokens": "100", "outputTokens": "0", "costMicros": "100"},
+        "key": "summary",
+        "currency": "USD",
+        "attempts": 3,
+        "dispatched": 3,
+        "successes": 1,
+        "failures": 0,
+        "pending": 1,
+        "uncertain": 1,
+        "unknownUsage": 2,
+        "priced": 3,
+        "covered": 1,
+        "inputTokens": "100",
+        "outputTokens": "0",
+        "costMicros": "100",
         "estimateStatus": "Partial estimate",
     }
     assert (euro["inputTokens"], euro["costMicros"], euro["estimateStatus"]) == (

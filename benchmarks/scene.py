@@ -1,0 +1,53 @@
+"""Guilds to measure, and how results are printed. Import it after `Rig.set_up`."""
+
+import json
+import statistics
+import time
+
+from attempts.limits.caps import GUILD, key_scope
+from attempts.limits.editing import change_limits
+from guilds import directory, keys, providers
+from pricing.revisions import revise
+from pricing.shapes import RateTerms
+
+BUDGET = json.dumps({"currency": "USD", "dailyBudget": "1000000", "monthlyBudget": "1000000"})
+PACES = {"quick": "", "slow": "delay=0.2", "long": "chunks=200", "drip": "chunks=2000,gap=0.01"}
+
+
+def add_providers(sandbox_url):
+    for name, pace in PACES.items():
+        url = f"{sandbox_url}{pace and '/'}{pace}/v1"
+        providers.save_provider(name, "openai", url, "benchmark", new=False)
+    providers.save_provider("jev", "jev", sandbox_url, "benchmark", new=False)
+
+
+def add_guild(guild_id, *, budgets=True, credentials=("quick",)):
+    """Return an admin key of a new guild with a rate, and with guild and key budgets."""
+    directory.create_guild(guild_id, guild_id, "benchmark")
+    prices = {"per_million": "0.15", "output_per_million": "0.6", "effective_at": "2020-01-01"}
+    revise(guild_id, RateTerms(model="m", currency="USD", **prices), 0, "benchmark")
+    for name in credentials:
+        providers.set_credential(guild_id, name, "sandbox", "benchmark")
+    for scope in (GUILD, key_scope("bot")) if budgets else ():
+        change_limits(guild_id, scope, BUDGET.encode(), "benchmark")
+    return keys.create_key(guild_id, "bot", "admin", "benchmark")
+
+
+def in_turns(*measurements, rounds=3):
+    """The median of each measurement, taken in turns so that drift affects all alike."""
+    results = [[measure() for measure in measurements] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*results, strict=True)]
+
+
+def seconds_of(work):
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def report(what, ours, beside, unit, target):
+    figures = [f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (ours, beside)]
+    print(
+        f"| {what} | {figures[0]} | {figures[1]} | {unit} | {ours / beside:.2f} | {target} |",
+        flush=True,
+    )

@@ -1,0 +1,121 @@
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from guilds import providers
+from guilds.directory import create_guild
+from pricing.models import Rate
+from tests.browser.conftest import serious_findings
+from tests.support import provider as act
+from tests.support.cast import call, set_rate
+from tests.support.scenes import fill_guild
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def test_from_an_empty_guild_to_a_priced_call(guild, sandbox, sign_in):
+    providers.save_provider("jev", "jev", sandbox.url, "test", new=True)
+    page = sign_in("alice", "admin")
+    assert serious_findings(page) == []
+    click(page, "Add a credential", "link")
+    page.get_by_label("The provider's key").fill("sk-test")
+    click(page, "Store credential")
+
+    click(page, "Cost & Usage", "link")
+    click(page, "Add a rate", "link")
+    page.get_by_label("Model").fill("jev-latest")
+    page.get_by_label("Input", exact=True).first.fill("0.042")
+    click(page, "Save as a new revision")
+
+    click(page, "Cost & Usage", "link")
+    click(page, "Create a key", "link")
+    page.get_by_label("Name").fill("bot")
+    click(page, "Create key")
+    key = page.locator("pre").inner_text()
+
+    click(page, "Go to Cost & Usage", "link")
+    sandbox.script(act.with_usage({"input_tokens": 300, "output_tokens": 1}))
+    snippet = f"COSTLEDGER_KEY={key}\n{page.locator('pre').inner_text()}"
+    subprocess.run(snippet, shell=True, check=True, capture_output=True)
+    page.reload()
+    expect(page.locator(".lead .value")).to_have_text("0.000013 USD Estimated")
+
+    page.goto("/g/tea/credentials")
+    click(page, "Test jev")
+    expect(page.get_by_role("status")).to_have_text("jev accepted the credential.")
+
+
+def test_two_admins_edit_one_rate(guild, sign_in):
+    set_rate()
+    alice, bob = sign_in("alice", "admin"), sign_in("bob", "admin")
+    for page, price in ((alice, "2"), (bob, "3")):
+        page.goto("/g/tea/rates")
+        click(page, "m", "link")
+        page.get_by_label("Input", exact=True).first.fill(price)
+    for page in (alice, bob):
+        click(page, "Save as a new revision")
+        page.wait_for_load_state()
+    expect(bob.get_by_role("alert")).to_contain_text("alice made revision 2")
+    expect(bob.get_by_role("alert")).to_contain_text("2.00")
+    expect(bob.get_by_label("Input", exact=True).first).to_have_value("3")
+    assert serious_findings(bob) == []
+    click(bob, "Save as a new revision")
+    expect(bob.get_by_role("status")).to_have_text("Saved m, revision 3.")
+
+
+def test_a_moderator_filters_and_downloads_but_changes_nothing(bot, sign_in):
+    create_guild("other", "Other", "test")
+    set_rate()
+    bot.record(call(), call(model="unpriced"), call(model="unpriced"))
+    page = sign_in("mo", "moderator")
+    click(page, "unpriced", "link")
+    expect(page.locator(".lead .value")).to_have_text("Unknown Rate not configured")
+    with page.expect_download() as download:
+        click(page, "Download CSV", "link")
+    assert len(download.value.path().read_text().splitlines()) == 3
+    for path in ("rates", "rates/edit?model=m", "limits"):
+        page.goto(f"/g/tea/{path}")
+        expect(page.locator("main").locator("form, .button")).to_have_count(0)
+    assert [page.goto(path).status for path in ("/g/tea/keys", "/g/other/")] == [403, 404]
+
+
+def test_importing_chooses_the_models_in_use(bot, sign_in):
+    bot.record(call(model="used"))
+    sheet = '{"acme/used": {"litellm_provider": "acme", "input_cost_per_token": 1e-6, "cost_per_image": 1}, "idle": {"input_cost_per_token": 2e-6}}'
+    page = sign_in("alice", "admin")
+    for news in ("1 added, 0 unchanged", "0 added, 1 unchanged"):
+        page.goto("/g/tea/rates/import")
+        page.get_by_label("Price sheet").set_input_files(
+            {"name": "s.json", "mimeType": "text/plain", "buffer": sheet.encode()}
+        )
+        click(page, "Preview")
+        expect(page.get_by_text("Left out: cost_per_image")).to_be_visible()
+        assert serious_findings(page) == []
+        click(page, "Import the chosen rates")
+        expect(page.get_by_role("status")).to_contain_text(news)
+    assert [(rate.model, rate.input) for rate in Rate.objects.of("tea")] == [("used", 1_000_000)]
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])
+def test_every_page_is_accessible_and_fits_the_screen(admin, provider, sign_in, scheme, width):
+    paths = fill_guild(admin, "a-model")
+    page = sign_in(
+        "root", operator=True, color_scheme=scheme, viewport={"width": width, "height": 800}
+    )
+    for path in (*paths, "/guilds", "/overview", "/accounts/password/", "/g/@house/limits"):
+        assert page.goto(path).ok
+        assert (path, serious_findings(page)) == (path, [])
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+
+
+def test_the_api_reference_and_the_admin_load_under_the_policy(guild, sign_in, server):
+    page, requested = sign_in("root", operator=True), []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto("/api/docs")
+    page.get_by_text("/api/g/{guild}/attempts/record").click()
+    expect(page.get_by_text("Try it out")).to_be_visible()
+    page.goto("/admin/guilds/guild/")
+    assert all(url.startswith((server, "data:")) for url in requested)

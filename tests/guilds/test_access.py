@@ -1,0 +1,233 @@
+"""Every route, called as every kind of caller."""
+
+import re
+
+import pytest
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+from drf_spectacular.validation import validate_schema
+
+from attempts.providers.protocols import ENDPOINTS
+from guilds.directory import create_guild
+from guilds.models import ApiKey
+from guilds.tenancy import ScopeError
+from pricing.models import Rate
+from tests.support.cast import Api, browser_of, call, make_user, new_id
+from tests.support.sdks import Sdks
+
+CALLERS = {"client", "service", "admin"}
+READERS = {"moderator", "admin"}
+ADMINS = {"admin"}
+EVERYONE = CALLERS | READERS
+
+API = {
+    "PUT ": {"service"},
+    "GET /analytics/summary": READERS | {"service"},
+    "GET /analytics/daily": READERS,
+    "GET /analytics/breakdown": READERS,
+    "GET /analytics/attempts": READERS,
+    "GET /analytics/export": READERS,
+    "GET /analytics/pricing": READERS,
+    "PUT /analytics/pricing": ADMINS,
+    "POST /attempts/reserve": CALLERS,
+    "POST /attempts/dispatch": CALLERS,
+    "POST /attempts/finalize": CALLERS,
+    "POST /attempts/record": CALLERS,
+    "POST /attempts/<uuid:id>/release": ADMINS,
+    "POST /credentials/<str:provider>/test": ADMINS,
+    "POST /evaluations": CALLERS,
+    "GET /evaluations/<uuid:id>": CALLERS,
+    "GET /limits": READERS,
+    "PUT /limits": ADMINS,
+    "GET /keys/limits": READERS,
+    "PUT /keys/limits": ADMINS,
+    "GET /keys/<str:name>/limits": READERS,
+    "PUT /keys/<str:name>/limits": ADMINS,
+    "GET /scans": EVERYONE,
+    "POST /scans": ADMINS,
+    "GET /scans/<uuid:id>": EVERYONE,
+    "PUT /scans/<uuid:id>": ADMINS,
+    "PUT /scans/<uuid:id>/progress": CALLERS,
+}
+PAGES = {
+    "/": READERS,
+    "/attempts": READERS,
+    "/attempts.csv": READERS,
+    "/attempts/<uuid:id>": READERS,
+    "/rates": READERS,
+    "/rates/edit": READERS,
+    "/rates/import": ADMINS,
+    "/limits": READERS,
+    "/limits/<scope>": ADMINS,
+    "/keys": ADMINS,
+    "/credentials": ADMINS,
+    "/members": ADMINS,
+    "/scans": ADMINS,
+    "/audit": ADMINS,
+    "/delete": ADMINS,
+}
+# The status with no login, as a guild's admin, and as an operator.
+OTHERS = {
+    "": (302, 302, 302),
+    "guilds": (302, 200, 200),
+    "overview": (302, 404, 200),
+    "metrics": (401, 401, 200),
+    "admin/": (302, 302, 200),
+    "healthz": (200, 200, 200),
+    "readyz": (200, 200, 200),
+    "api/schema": (200, 200, 200),
+    "api/docs": (200, 200, 200),
+    "join/<token>": (404, 404, 404),
+    "accounts/login/": (200, 302, 302),
+    "accounts/logout/": (302, 200, 200),
+    "accounts/inactive/": (200, 200, 200),
+    "accounts/password/": (302, 200, 200),
+    "accounts/password/<uidb64>/<token>/": (200, 200, 200),
+    "accounts/discord/login/": (404, 404, 404),
+    "accounts/discord/login/callback/": (404, 404, 404),
+    "accounts/discord/cancelled/": (401, 401, 401),
+}
+
+
+def routes(patterns, prefix=""):
+    for pattern in patterns:
+        route = prefix + str(pattern.pattern)
+        if isinstance(pattern, URLResolver) and route != "admin/":
+            yield from routes(pattern.url_patterns, route)
+        elif route.startswith("api/g/"):
+            view = pattern.callback.cls
+            methods = [method.upper() for method in view.http_method_names if hasattr(view, method)]
+            yield from (f"{method} {route.removeprefix('api/g/<str:guild>')}" for method in methods)
+        else:
+            yield route.removeprefix("g/<str:guild>")
+
+
+def filled(route, attempt_id=None):
+    values = {"<uuid:id>": attempt_id or new_id(), "<str:name>": "client", "<scope>": "guild"}
+    return re.sub("<.*?>", lambda found: values.get(found[0], "x"), route)
+
+
+def test_no_route_is_missing_from_the_tables():
+    assert set(routes(get_resolver().url_patterns)) == {*API, *PAGES, *OTHERS}
+
+
+@pytest.fixture
+def keys(guild):
+    create_guild("other", "Other", "test")
+    own = {role: Api.with_new_key("tea", role) for role in ("client", "moderator", "admin")}
+    strangers = {
+        "other admin": Api.with_new_key("other", "admin"),
+        "other service": Api.service("other", "b"),
+    }
+    return own | {"service": Api.service("tea")} | strangers
+
+
+@pytest.fixture
+def logins(keys):
+    users = {role: make_user(role, role) for role in READERS}
+    users["other admin"] = make_user("stranger", "admin", "other")
+    return {name: browser_of(user) for name, user in users.items()}
+
+
+def verdict(response):
+    error = response.json().get("error") if response.status_code >= 400 else None
+    assert response.status_code < 500
+    return error if error in ("unauthenticated", "forbidden", "guild_not_found") else "allowed"
+
+
+def expected(name, allowed):
+    if name.startswith("other"):
+        return "guild_not_found"
+    return "allowed" if name in allowed else "forbidden"
+
+
+def test_api_routes(keys, logins):
+    for route, allowed in API.items():
+        method, _, path = filled(route).partition(" ")
+        body = {"name": "Tea Room"} if path == "" else {}
+        for name, api in keys.items():
+            response = Api("tea", api.key).send(method, path, body)
+            assert verdict(response) == expected(name, allowed), (route, name)
+        for name, browser in logins.items():
+            response = browser.generic(method, f"/api/g/tea{path}", "{}")
+            by_login = set() if route == "POST /evaluations" else allowed
+            assert verdict(response) == expected(name, by_login), (route, name)
+        assert Client().generic(method, f"/api/g/tea{path}").status_code == 401
+        assert Api("tea", "cl_wrong").send(method, path).status_code == 401
+
+
+def test_pages(keys, logins):
+    [attempt] = keys["client"].record(call())
+    for route, allowed in PAGES.items():
+        url = f"/g/tea{filled(route, attempt['id'])}"
+        assert logins["admin"].get(url).status_code == 200, route
+        assert logins["moderator"].get(url).status_code == (
+            200 if "moderator" in allowed else 403
+        ), route
+        assert logins["moderator"].post(url).status_code == 403, route
+        assert (
+            logins["other admin"].get(url).status_code
+            == logins["other admin"].post(url).status_code
+            == 404
+        )
+        assert logins["admin"].get(url.replace("/tea", "/@house")).status_code == 404
+        assert Client().get(url, headers=keys["admin"].headers).url.startswith("/accounts/login/")
+    assert logins["other admin"].get(f"/g/other/attempts/{attempt['id']}").status_code == 404
+
+
+def test_other_routes(logins):
+    browsers = [Client(), logins["admin"], browser_of(make_user("root", operator=True))]
+    for route, statuses in OTHERS.items():
+        assert tuple(each.get(f"/{filled(route)}").status_code for each in browsers) == statuses, (
+            route
+        )
+
+
+def test_gateway_routes(keys, server, provider):
+    for path in ENDPOINTS:
+        for name, api in keys.items():
+            response = Sdks(server, api.key).post(path, {"X-Costledger-Guild": "tea"})
+            assert response.headers.get("x-costledger-error", "allowed") == expected(
+                name, CALLERS
+            ), (path, name)
+        assert Sdks(server, "cl_wrong").post(path).status_code == 401
+
+
+def test_a_browser_write_needs_our_origin_and_the_csrf_token(admin):
+    browser = Client(enforce_csrf_checks=True)
+    browser.force_login(make_user("alice", "admin"))
+    token = {"X-CSRFToken": browser.get("/g/tea/keys").cookies["csrftoken"].value}
+    ours, theirs = {"Origin": "http://testserver"}, {"Origin": "https://elsewhere.example"}
+
+    def status(headers):
+        return browser.put("/api/g/tea/limits", "{}", headers=headers).status_code
+
+    assert [status(each) for each in (token | ours, token, ours, token | theirs)] == [
+        200,
+        403,
+        403,
+        403,
+    ]
+    assert (status(admin.headers), status(admin.headers | theirs)) == (200, 403)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        Rate.objects.all,
+        Rate.objects.exists,
+        lambda: Rate.objects.of(None),
+        lambda: ApiKey.objects.get(pk=1),
+    ],
+)
+def test_a_query_with_no_guild_fails_closed(query):
+    with pytest.raises(ScopeError):
+        query()
+
+
+def test_the_schema_is_valid_and_has_every_route(database):
+    schema = Client().get("/api/schema").json()
+    validate_schema(schema)
+    assert sum(len(methods) for methods in schema["paths"].values()) == len(API)
+    referenced = set(re.findall(r"#/components/schemas/(\w+)", str(schema)))
+    assert referenced == set(schema["components"]["schemas"])

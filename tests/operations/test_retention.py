@@ -1,0 +1,151 @@
+import logging
+from datetime import timedelta
+from unittest.mock import patch
+
+import pytest
+import time_machine
+from django.apps import apps
+
+from attempts import retention
+from attempts.ledger import oracle
+from attempts.ledger.book import commit
+from attempts.ledger.models import LegacyDay, QuotaDay, Total
+from attempts.ledger.steps import Record
+from attempts.limits.alerts import raise_event
+from attempts.limits.models import Event
+from costledger import clock
+from costledger.db import transactions
+from costledger.errors import Invalid
+from guilds.directory import create_guild
+from guilds.tenancy import TenantModel
+from pricing.models import Rate
+from tests.evaluations.conftest import evaluation
+from tests.ledger.test_races import BOT, DONE, race, reserve
+from tests.support.cast import Api, attempts, call, command, make_user, set_rate
+
+
+def days_ago(days):
+    return time_machine.travel(clock.now() - timedelta(days=days))
+
+
+def ages(table, field="day"):
+    values = table.objects.of("tea").values_list(field, flat=True)
+    return sorted({(clock.today() - (v if field == "day" else v.date())).days for v in values})
+
+
+def test_the_boundaries_at_90_100_and_400_days(bot, admin):
+    set_rate()
+    for age in (89, 90, 99, 100, 399, 400):
+        with days_ago(age):
+            bot.record(call())
+            raise_event("tea", str(age), "Event")
+            if age > 100:
+                LegacyDay(guild_id="tea", day=clock.today(), calls=0, input_tokens=0).save()
+    assert "usage_attempts\t3" in command("cleanup")
+    assert command("cleanup") == ""
+    assert admin.summary("range=90d")["attempts"] == 1
+    assert (
+        sorted((clock.today() - entry.day).days for entry in attempts())
+        == ages(Total)
+        == [89, 90, 99]
+    )
+    assert ages(QuotaDay) == ages(Event, "at") == [89, 90, 99, 100, 399]
+    assert (ages(LegacyDay), Rate.objects.of("tea").count(), oracle.verify("tea")) == ([399], 1, [])
+
+
+@pytest.mark.parametrize("cleaned", [False, True])
+def test_a_late_finalization_of_an_expired_attempt_credits_nothing(bot, cleaned):
+    with days_ago(100):
+        attempt = bot.dispatched()
+    if cleaned:
+        retention.clean_up()
+    assert bot.finalize(attempt)["refused"] == "attempt_not_found"
+    assert QuotaDay.objects.of("tea").get().input_tokens == 0
+
+
+def test_two_cleaners_under_live_traffic(bot, admin, caplog):
+    set_rate()
+    for age in (5, 101, 102, 103):
+        with days_ago(age):
+            bot.record(*(call() for _ in range(1000)))
+    past = f"/analytics/daily?range=custom&start={clock.window_start()}&end={clock.today()}"
+    before = admin.get(past)
+
+    def write():
+        for _ in range(50):
+            commit([Record(caller=BOT, item=reserve().item, completion=DONE)])
+
+    with patch.object(transactions, "DELETE_BATCH_ROWS", 50), caplog.at_level(logging.WARNING):
+        race(lambda job: job(), [retention.clean_up, write, retention.clean_up, write])
+    assert (caplog.records, admin.get(past), len(attempts())) == ([], before, 1100)
+    assert oracle.verify("tea") == []
+
+
+def test_deleting_a_guild_removes_all_of_its_data_and_no_one_elses(bot, admin, provider, settings):
+    create_guild("other", "Other", "test")
+    Api.with_new_key("other", "client").record(call())
+    set_rate()
+    make_user("alice", "admin")
+    admin.put("/limits", dailyAttempts=1)
+    bot.record(*(call() for _ in range(600)))
+    bot.ok("POST", "/evaluations", evaluation())
+    command("guild", "delete", "tea")
+    tables = [model for model in apps.get_models() if issubclass(model, TenantModel)]
+    assert [table for table in tables if table.objects.of("tea").exists()] == []
+    assert list((settings.DATA_DIR / "evaluations").iterdir()) == []
+    assert (command("guild", "list"), len(attempts("other"))) == ("other\tOther\tactive\n", 1)
+    assert bot.send("GET", "/scans").status_code == 401
+
+
+class TestImportLegacy:
+    @pytest.fixture
+    def load(self, guild, tmp_path):
+        def load(content):
+            (tmp_path / "legacy.csv").write_text(content.replace("TODAY", str(clock.today())))
+            return command("import_legacy", tmp_path / "legacy.csv")
+
+        return load
+
+    def test_it_replaces_a_day_and_moves_the_quota_by_the_difference(self, load, bot, admin):
+        bot.record(call(5))
+        for calls in (10, 10, 3):
+            load(f"guild_id,day,calls,input_tokens\ntea,TODAY,{calls},700\n")
+        admin.put("/limits", dailyAttempts=5)
+        assert [bot.reserve().get("refused") for _ in range(2)] == [None, "quota_exceeded"]
+        report = admin.get("/analytics/summary?model=m")
+        assert (report["legacy"], report["partial"]) == ({"calls": 3, "inputTokens": "700"}, True)
+        assert (report["buckets"][0]["attempts"], report["buckets"][0]["inputTokens"]) == (2, "5")
+        assert oracle.verify("tea") == []
+
+    @pytest.mark.parametrize(
+        "content",
+        [
+            "guild_id,day,calls,input_tokens\ntea,2026-03-31,1200,3456789\n",
+            "Old totals\n\nGuild ID;Day;Calls;Input Tokens;Note\ntea;31.03.2026;1.200;3.456.789;x\n;;;;\n",
+            '\ufeffinput_tokens,calls,day,guild_id\r\n"3,456,789","1,200",3/31/2026,tea\r\n',
+            "guild_id\tday\tcalls\tinput_tokens\n tea \t2026-03-31 00:00:00\t1200.0\t3 456 789\n",
+        ],
+    )
+    def test_files_as_people_save_them(self, load, content):
+        load(content)
+        assert [(str(d.day), d.calls, d.input_tokens) for d in LegacyDay.objects.of("tea")] == [
+            ("2026-03-31", 1200, 3456789)
+        ]
+
+    @pytest.mark.parametrize(
+        ("row", "cause"),
+        [
+            ("cake,2026-01-02,1,1", "no guild 'cake'"),
+            ("1.1E+18,2026-01-02,1,1", "format the column as text"),
+            ("tea,2026-01-02,-1,1", "not a whole number"),
+            ("tea,2026-01-02,1,1.23E+11", "rounded by a spreadsheet"),
+            ("tea,2026-01-02,,1", "calls is empty"),
+            ("tea,2999-01-02,1,1", "future"),
+            ("tea,46024,1,1", "not a date"),
+            ("tea,2026-01-01,2,2", "other totals"),
+        ],
+    )
+    def test_one_bad_row_imports_nothing(self, load, row, cause):
+        with pytest.raises(Invalid, match=f"line 3: .*{cause}"):
+            load(f"guild_id,day,calls,input_tokens\ntea,2026-01-01,1,1\n{row}\n")
+        assert not QuotaDay.objects.of("tea").exists()

@@ -1,0 +1,175 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+from django.contrib import admin as django_admin
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from attempts.ledger.tracking import move_tracking_back
+from guilds.directory import update_guild
+from guilds.models import HOUSE, AuditRecord, Guild, Provider
+from pricing.models import Rate
+from tests.support.cast import RATE_P, Api, browser_of, call, make_user, set_rate
+from tests.support.scenes import fill_guild
+
+MARKUP = "<img src=x onerror=a()>"
+ADMIN_LISTS = [
+    f"/admin/{m._meta.app_label}/{m._meta.model_name}/" for m in django_admin.site._registry
+]
+
+
+@pytest.fixture
+def browser(guild):
+    return browser_of(make_user("root", operator=True))
+
+
+def test_markup_shows_as_text(admin, provider, browser):
+    update_guild("tea", "test", name=MARKUP, active=True)
+    for path in (*fill_guild(admin, MARKUP), "/guilds", "/overview", f"/g/tea/?model={MARKUP}"):
+        response = browser.get(path)
+        assert "&lt;img src=x" in response.text and "<img src=x" not in response.text, path
+        assert "script-src 'self';" in response["Content-Security-Policy"]
+
+
+def test_the_number_of_queries_does_not_grow_with_the_data(admin, provider, browser):
+    def counts(paths):
+        for path in paths:
+            with CaptureQueriesContext(connection) as queries:
+                assert browser.get(path).status_code == 200
+                yield path, len(queries)
+
+    paths = [*fill_guild(admin, "first"), "/guilds", "/overview", *ADMIN_LISTS]
+    before = dict(counts(paths))
+    for number in range(4):
+        fill_guild(admin, f"model {number}")
+    assert dict(counts(paths)) == before
+
+
+def test_change_projection_and_gaps(bot, browser):
+    set_rate()
+    move_tracking_back("tea", datetime(2030, 4, 1, tzinfo=UTC))
+    Guild.objects.filter(id="tea").update(created_at=datetime(2030, 4, 1, tzinfo=UTC))
+    for day, tokens in [(3, 2_000_000), (10, 3_000_000), (12, None)]:
+        with time_machine.travel(datetime(2030, 4, day, tzinfo=UTC)):
+            bot.record(call(tokens))
+    with time_machine.travel(datetime(2030, 4, 16, tzinfo=UTC), tick=False):
+        response = browser_of(make_user("mo", "moderator")).get("/g/tea/?range=7d")
+        [headline], [chart] = (
+            response.context["board"].headlines(),
+            response.context["board"].charts(),
+        )
+    assert (headline.change_percent, headline.projection_micros) == (50, 10_000_000)
+    assert [bar.point.value for bar in chart.bars] == [3_000_000, 0, None, 0, 0, 0, 0]
+    assert (
+        "Up 50% on the 7 days before" in response.text
+        and "1 of 2 attempts covered" in response.text
+    )
+
+
+def test_where_rounding_moves_a_total_both_are_shown(bot, browser):
+    set_rate(perMillion="0.042")
+    bot.record(*(call(300) for _ in range(100)))
+    page = browser.get("/g/tea/").text
+    assert ">0.0013<" in page and "0.00126 before each attempt is rounded" in page
+
+
+def test_an_old_pending_dispatch_is_warned_of(bot, browser):
+    bot.dispatched()
+    assert "never reported back" not in browser.get("/g/tea/").text
+    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=11)):
+        assert "1 call left long ago and never reported back" in browser.get("/g/tea/").text
+
+
+def test_an_attempt_shows_its_arithmetic(bot, browser):
+    set_rate(**RATE_P)
+    [attempt] = bot.record(
+        call(usage={"inputTokens": 17_903, "cacheReadTokens": 17_817, "outputTokens": 0})
+    )
+    page = browser.get(f"/g/tea/attempts/{attempt['id']}").text
+    assert all(
+        f">{figure}<" in page for figure in ("86", "0.000258", "17,817", "0.0053451", "0.005603")
+    )
+
+
+def test_a_model_with_no_rate_is_one_click_from_the_form(bot, browser):
+    set_rate(model="m-2026-01-01")
+    bot.record(call())
+    assert 'href="/g/tea/rates/edit?model=m"' in browser.get("/g/tea/rates").text
+
+
+def test_the_rate_form_saves_every_field(browser):
+    form = {
+        "model": "m",
+        "revision": 0,
+        "currency": "eur",
+        "per_million": "3",
+        "cache_read_per_million": "0.3",
+    }
+    assert "A tier needs both" in browser.post("/g/tea/rates/edit", form | {"tier_above": 10}).text
+    browser.post(
+        "/g/tea/rates/edit",
+        form | {"tier_above": 10, "tier_per_million": "6", "effective_at": "2030-01-01T09:30"},
+    )
+    rate = Rate.objects.of("tea").get()
+    assert (rate.currency, rate.cache_read, rate.tier_input, rate.effective_at.hour) == (
+        "EUR",
+        300_000,
+        6_000_000,
+        9,
+    )
+    assert (
+        browser.get("/g/tea/rates/edit?model=m").context["form"].initial["tier_per_million"] == "6"
+    )
+
+
+def test_the_limits_form(admin, bot, browser):
+    browser.post(
+        "/g/tea/limits/key:bot",
+        {"daily_budget": "2.5", "currency": "usd", "tasks": "a, b", "training": "True"},
+    )
+    limits = {
+        name: value for name, value in admin.get("/keys/bot/limits").items() if value is not None
+    }
+    assert limits == {
+        "dailyBudget": "2.5",
+        "currency": "USD",
+        "tasks": ["a", "b"],
+        "training": True,
+    }
+    assert browser_of(make_user("alice", "admin")).post("/g/tea/limits/ceiling").status_code == 403
+
+
+def test_deleting_needs_the_guilds_name(bot):
+    browser = browser_of(make_user("alice", "admin"))
+    assert "not this guild" in browser.post("/g/tea/delete", {"name": "Tea"}).text
+    assert browser.post("/g/tea/delete", {"name": "Tea Room"}).url == "/guilds"
+    assert (browser.get("/g/tea/").status_code, bot.send("GET", "/scans").status_code) == (404, 401)
+
+
+def test_the_admin_changes_through_the_audit_log_and_leaves_records_alone(browser, bot):
+    set_rate(HOUSE)
+    [attempt], fleet = bot.record(call()), Api.service("tea")
+    browser.post("/admin/guilds/guild/add/", {"id": "cake", "name": "Cake"})
+    browser.post("/admin/guilds/guild/cake/change/", {"name": "Cake"})
+    browser.post(
+        "/admin/guilds/provider/add/",
+        {"name": "p", "protocol": "jev", "base_url": "https://host.example/"},
+    )
+    assert [each.action for each in AuditRecord.objects.of("cake").order_by("pk")] == [
+        "guild.created",
+        "guild.changed",
+    ]
+    assert Provider.objects.get().base_url == "https://host.example"
+    assert "1 to 32" in browser.post("/admin/guilds/guild/add/", {"id": "a b", "name": "x"}).text
+    assert browser.get("/admin/pricing/rate/add/").url == "/g/@house/rates/edit"
+    for path in ("attempts/attempt", "pricing/rate", "guilds/auditrecord", "guilds/apikey"):
+        row = browser.get(f"/admin/{path}/").context["cl"].result_list[0].pk
+        assert browser.get(f"/admin/{path}/{row}/change/").status_code == 200
+        assert {
+            browser.post(f"/admin/{path}/{row}/{verb}/").status_code
+            for verb in ("change", "delete")
+        } == {403}
+    browser.post("/admin/guilds/apikey/", {"action": "revoke", "_selected_action": row})
+    assert fleet.send("GET", "/scans").status_code == 401
+    assert attempt["id"] in browser.get("/admin/attempts/attempt/?q=tea").text

@@ -1,0 +1,38 @@
+"""A guild in which every page has something to show."""
+
+from datetime import timedelta
+
+import time_machine
+
+from attempts.limits.alerts import raise_event
+from costledger import clock
+from guilds import people
+from tests.support.cast import RATE_P, Api, call, make_user, new_id, set_rate
+
+
+def fill_guild(admin, label):
+    """Adds one more of everything, named with `label`. Returns the paths of the guild's pages."""
+    name = f"key-{new_id()[:8]}"
+    bot = Api.with_new_key("tea", "client", name)
+    set_rate(model=label, note=label, **RATE_P)
+    set_rate(model=label, effectiveAt="2999-01-01")
+    admin.put("/limits", currency="USD", monthlyBudget="50")
+    admin.put(f"/keys/{name}/limits", dailyAttempts=100, tasks=[label])
+    scan = admin.ok("POST", "/scans", {"label": label, "ceiling": 10})
+    tags = {
+        "model": label,
+        "task": label,
+        "mode": label,
+        "ruleIds": [label],
+        "correlationId": scan["id"],
+    }
+    bot.record(call(None, outcome="failure", error=label, **tags), call(model=f"{label} unpriced"))
+    [attempt] = bot.record(call(3000, retry=1, scanId=scan["id"], **tags))
+    with time_machine.travel(clock.now() - timedelta(minutes=20)):
+        bot.dispatched(model=label, task=label)
+    raise_event("tea", name, label)
+    make_user(name, "moderator")
+    people.invite("tea", "moderator", label)
+    pages = ["", "?chart=tokens", "attempts", f"attempts/{attempt['id']}", "rates", "rates/import"]
+    pages += [f"rates/edit?model={label}", "limits", f"limits/key:{name}", "keys", "credentials"]
+    return [f"/g/tea/{page}" for page in (*pages, "members", "scans", "audit", "delete")]
