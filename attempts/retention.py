@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from attempts.evaluations import store
 from attempts.evaluations.models import Evaluation
+from attempts.hosting.models import Deduction, GpuInterval, RequestHour, SettledRequest
 from attempts.ledger.entries import RETENTION_DAYS
 from attempts.ledger.models import Attempt, LegacyDay, QuotaDay, Total
 from attempts.limits.meters import EVER, key_of_scan
@@ -49,6 +50,10 @@ def _expired(guild_id: str) -> Iterator[QuerySet[Any]]:
         status__in=Evaluation.Status.values, created_at__lt=moment
     )
 
+    yield SettledRequest.objects.of(guild_id).filter(day__lt=day)
+    yield RequestHour.objects.of(guild_id).filter(hour__lt=moment)
+    yield Deduction.objects.of(guild_id).filter(day__lt=day)
+
     meters = Meter.objects.of(guild_id)
     yield meters.filter(period__lt=f"{day:%Y-%m}")
     yield meters.filter(period__lt=clock.today().isoformat(), period__contains="T")  # Minutes.
@@ -59,4 +64,5 @@ def _expired(guild_id: str) -> Iterator[QuerySet[Any]]:
     yield QuotaDay.objects.of(guild_id).filter(day__lt=long_ago)
     yield LegacyDay.objects.of(guild_id).filter(day__lt=long_ago)
     yield Event.objects.of(guild_id).filter(at__lt=clock.midnight(long_ago))
+    yield GpuInterval.objects.of(guild_id).filter(ended_at__lt=clock.midnight(long_ago))
     yield Invitation.objects.of(guild_id).filter(expires_at__lt=clock.now())

@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from attempts.evaluations import api as evaluations
+from attempts.hosting import api as hosting
 from attempts.ledger import api as ledger
 from attempts.limits import api as limits
 from attempts.scans import api as scans
@@ -15,6 +16,11 @@ api = [
     path("credentials/<str:provider>/test", CredentialTestView.as_view()),
     path("evaluations", evaluations.EvaluationsView.as_view()),
     path("evaluations/<uuid:id>", evaluations.EvaluationView.as_view()),
+    path("requests", hosting.RequestsView.as_view()),
+    path("cost/settings", hosting.CostSettingsView.as_view()),
+    path("cost/endpoint", hosting.EndpointView.as_view()),
+    path("cost/close", hosting.CloseView.as_view()),
+    path("cost/intervals", hosting.IntervalsView.as_view()),
     path("limits", limits.LimitsView.as_view()),
     path("keys/limits", limits.KeyDefaultsView.as_view()),
     path("keys/<str:name>/limits", limits.KeyLimitsView.as_view()),

@@ -19,6 +19,7 @@ _SCHEDULE = {
     "attempts.tasks.deliver_alerts": 5,
     "attempts.tasks.purge": 60,
     "attempts.tasks.clean_up": crontab(minute=40),
+    "reports.tasks.seal_receipts": crontab(minute="6-59/10"),
 }
 
 
@@ -56,7 +57,7 @@ def _configuration() -> dict[str, Any]:
 
 app = Celery("costledger")
 app.add_defaults(_configuration)
-app.autodiscover_tasks(["attempts"])
+app.autodiscover_tasks(["attempts", "reports"])
 
 
 @signals.setup_logging.connect

@@ -53,3 +53,7 @@ def parse_time(text: str, field: str) -> datetime:
     if moment.year < 1970:
         raise Invalid(f"{field} must be in 1970 or later.")
     return _to_milliseconds(moment)
+
+
+def hour_of(moment: datetime) -> datetime:
+    return moment.replace(minute=0, second=0, microsecond=0)

@@ -2,13 +2,15 @@ import uuid
 
 from django.db import models
 
+from costledger.db.fields import PortableUuidField
+
 
 class Deployment(models.Model):
     """The single row that every process of a deployment shares."""
 
     key_fingerprints = models.JSONField(default=dict)
     # Replaced whenever a key, credential or provider changes; gateways poll it.
-    access_stamp = models.UUIDField(default=uuid.uuid4)
+    access_stamp = PortableUuidField(default=uuid.uuid4)
 
     class Meta:
         db_table = "deployment"

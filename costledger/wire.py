@@ -83,3 +83,14 @@ def convert(value: Mapping[str, Any] | str, shape: Any, subject: str = "") -> An
         return msgspec.convert(value, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise _explain(error, subject) from None
+
+
+def named_fields(data: bytes, shape: type[Body]) -> dict[str, Any]:
+    """Check a JSON object against a shape, and give only the fields that it names."""
+    checked = msgspec.to_builtins(decode(data, shape))
+    return {name: checked[name] for name in decode(data, dict)}
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))

@@ -25,10 +25,13 @@ def to_decimal_string(amount: int, scale: int = MILLION) -> str:
 
 
 def readable(micros: int) -> str:
-    """An amount for people: cents from one unit up, and every digit that matters below that."""
+    """An amount for people. The smaller it is, the more decimals it keeps."""
     size, sign = abs(micros), "-" if micros < 0 else ""
-    if size >= MILLION:
-        whole, cents = divmod((size + 5_000) // 10_000, 100)
-        return f"{sign}{whole:,}.{cents:02}"
-    digits = f"{size:06}".rstrip("0").ljust(2, "0")
-    return f"{sign}0.{digits}"
+    step = 10_000 if size >= MILLION else 100 if size >= 10_000 else 1
+    whole, fraction = divmod((size + step // 2) // step * step, MILLION)
+    return f"{sign}{whole:,}.{f'{fraction:06}'.rstrip('0'):0<2}"
+
+
+def micros_text(number: int | None) -> str | None:
+    """For JSON, whose numbers cannot hold 38 digits."""
+    return None if number is None else str(number)

@@ -1,8 +1,19 @@
 from django.urls import include, path
 
+from reports.hosting import api as hosting_api
 from reports.metrics import metrics
-from reports.pages import credentials, limits, overview, rate_import, rates, scans
+from reports.pages import (
+    credentials,
+    hosting,
+    limits,
+    overview,
+    rate_import,
+    rates,
+    receipts,
+    scans,
+)
 from reports.pages import usage as usage_pages
+from reports.receipts import api as receipts_api
 from reports.usage import api as usage
 
 api = [
@@ -11,6 +22,12 @@ api = [
     path("analytics/breakdown", usage.BreakdownView.as_view()),
     path("analytics/attempts", usage.AttemptsView.as_view()),
     path("analytics/export", usage.ExportView.as_view()),
+    path("cost", hosting_api.CostView.as_view()),
+    path("stats", hosting_api.StatsView.as_view()),
+    path("receipts", receipts_api.ReceiptsView.as_view()),
+    path("receipts/<str:day>", receipts_api.ReceiptView.as_view()),
+    path("receipts/<str:day>/leaves", receipts_api.LeavesView.as_view()),
+    path("receipts/<str:day>/proof/<uuid:id>", receipts_api.ProofView.as_view()),
 ]
 
 pages = [
@@ -23,6 +40,9 @@ pages = [
     path("rates/import", rate_import.import_rates, name="import-rates"),
     path("limits", limits.limits, name="limits"),
     path("limits/<scope>", limits.edit_limits, name="edit-limits"),
+    path("self-hosting", hosting.hosting, name="hosting"),
+    path("self-hosting/settings", hosting.hosting_settings, name="hosting-settings"),
+    path("receipts", receipts.receipts, name="receipts"),
     path("credentials", credentials.credentials, name="credentials"),
     path("scans", scans.scan_list, name="scans"),
 ]
@@ -31,5 +51,6 @@ urlpatterns = [
     path("api/g/<str:guild>/", include(api)),
     path("g/<str:guild>/", include(pages)),
     path("overview", overview.overview, name="overview"),
+    path("api/receipts/public-key", receipts_api.public_key),
     path("metrics", metrics),
 ]

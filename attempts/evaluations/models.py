@@ -1,7 +1,7 @@
 from django.db import models
 
 from costledger import clock
-from costledger.db.fields import VerbatimField
+from costledger.db.fields import PortableUuidField, VerbatimField
 from guilds.tenancy import TenantModel
 
 
@@ -19,13 +19,13 @@ class Evaluation(TenantModel):
         LIVE = 0
         SCAN = 1
 
-    uuid = models.UUIDField()  # Also the correlation id of its attempts.
+    uuid = PortableUuidField()  # Also the correlation id of its attempts.
     # Names its entries in the store, and fixes its attempts' ids so that a rerun meets them again.
-    seed = models.UUIDField()
+    seed = PortableUuidField()
     key = VerbatimField(max_length=64)
     key_digest = models.CharField(max_length=64)
     provider = VerbatimField(max_length=48)
-    scan_id = models.UUIDField(null=True)
+    scan_id = PortableUuidField(null=True)
     priority = models.SmallIntegerField(choices=Priority)
     payload_digest = models.CharField(max_length=64)
     payload_bytes = models.IntegerField()
@@ -33,7 +33,7 @@ class Evaluation(TenantModel):
     error = models.CharField(max_length=64, blank=True)
     # When a worker should take it: its turn if queued, the end of its lease if running.
     due_at = models.DateTimeField(null=True)
-    lease = models.UUIDField(null=True)
+    lease = PortableUuidField(null=True)
     created_at = models.DateTimeField(default=clock.now)
     finished_at = models.DateTimeField(null=True)
 

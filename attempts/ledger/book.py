@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Collection, Sequence
+from typing import Protocol, TypeVar
 from uuid import UUID
 
 from django.db import Error as DatabaseError
@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 ATTEMPTS = Table(Attempt, Entry, key=("uuid", "guild_id"))
 RETRY_DELAYS_SECONDS = (0.02, 0.1, 0.4)
 
+T = TypeVar("T")
 Result = Entry | Refusal
 
 
@@ -48,8 +49,7 @@ class Step(Protocol):
 
 
 class Book:
-    def __init__(self, steps: Sequence[Step]) -> None:
-        callers = {step.caller for step in steps}
+    def __init__(self, callers: Collection[Caller]) -> None:
         guild_ids = {caller.guild_id for caller in callers}
         if any(caller.operator_paid for caller in callers):
             guild_ids.add(HOUSE)
@@ -57,8 +57,7 @@ class Book:
         # Read under the locks, so that a guild's attempts never start before an earlier commit's.
         self.now = clock.now()
         self._oldest_day = self.now.date() - (RETENTION_DAYS - 1) * clock.DAY
-        stored = ATTEMPTS.select(uuid={step.id for step in steps})
-        self._stored = {(entry.guild_id, entry.uuid): entry for entry in stored}
+        self._stored: dict[tuple[str, UUID], Entry] = {}
         self._changed: dict[tuple[str, UUID], Entry] = {}
         self._totals = TotalChanges()
         rules = {
@@ -67,6 +66,12 @@ class Book:
             if caller.guild_id in self._accounts
         }
         self.admission = Admission(rules, self.now)
+
+    def load(self, **among: Collection[UUID]) -> list[Entry]:
+        """Read attempts by an indexed id, whichever guild they belong to."""
+        found = ATTEMPTS.select(**among)
+        self._stored.update({(entry.guild_id, entry.uuid): entry for entry in found})
+        return found
 
     def account(self, caller: Caller) -> Account:
         try:
@@ -117,21 +122,28 @@ class DatabaseDown(AccountingUnavailable):
 
 def commit(steps: Sequence[Step]) -> list[Result]:
     """Apply the steps in order, in one durable transaction. A refused step fails alone."""
-    if not steps:
-        return []
-    for delay in (*RETRY_DELAYS_SECONDS, None):
+
+    def apply_all() -> list[Result]:
+        book = Book({step.caller for step in steps})
+        book.load(uuid={step.id for step in steps})
+        results = [book.run(step) for step in steps]
+        book.save()
+        return results
+
+    return durably(apply_all) if steps else []
+
+
+def durably(work: Callable[[], T]) -> T:
+    """Commit work that is safe to repeat, trying again on a new connection if it fails."""
+    delays = iter(RETRY_DELAYS_SECONDS)
+    while True:
         try:
             with transaction.atomic(durable=True):
-                book = Book(steps)
-                results = [book.run(step) for step in steps]
-                book.save()
-            return results
+                return work()
         except DatabaseError as error:
-            # The type alone: a database's message can quote the values that it was sent.
-            logger.warning("A ledger commit failed.", extra={"cause": type(error).__name__})
+            logger.warning("A ledger commit failed: %s", repr(error)[:300])
             connection.close()
-            if delay is None:
+            if (delay := next(delays, None)) is None:
                 outage = isinstance(error, OperationalError | InterfaceError)
                 raise (DatabaseDown if outage else AccountingUnavailable) from None
             time.sleep(delay)
-    raise AssertionError("unreachable")

@@ -46,6 +46,7 @@ class Dimensions(msgspec.Struct, gc=False):
     role: str
     scan_id: UUID | None
     outcome: str
+    settled: bool
     currency: str
 
 
@@ -107,7 +108,13 @@ class Entry(Dimensions, gc=False):
 
 
 _FIELDS = Entry.__struct_fields__
-CHANGING_COLUMNS = ("bucket", "served_model", "outcome", *_FIELDS[_FIELDS.index("claim") :])
+CHANGING_COLUMNS = (
+    "bucket",
+    "served_model",
+    "outcome",
+    "settled",
+    *_FIELDS[_FIELDS.index("claim") :],
+)
 _usage_of = attrgetter(*Usage.__struct_fields__)
 _NO_BUCKET = UUID(int=0)
 # What must be equal for a second reservation of one id to be a replay.
@@ -135,6 +142,7 @@ def reserved(caller: Caller, item: Reservation, endpoint: str, started_at: datet
         role=item.role or "",
         scan_id=item.scan_id,
         outcome="reserved",
+        settled=False,
         currency="",
         uuid=item.id,
         correlation_id=item.correlation_id or item.id,

@@ -1,6 +1,6 @@
 from django.db import models
 
-from costledger.db.fields import ExactField, SortableUuidField, VerbatimField
+from costledger.db.fields import ExactField, PortableUuidField, VerbatimField
 from guilds.tenancy import TenantModel
 
 
@@ -8,7 +8,7 @@ class Dimensions(TenantModel):
     """What running totals are kept by. `bucket` is a digest of all these values but the day."""
 
     day = models.DateField()
-    bucket = models.UUIDField()
+    bucket = PortableUuidField()
     key = VerbatimField(max_length=64, blank=True)
     operator_paid = models.BooleanField()
     provider = VerbatimField(max_length=64, blank=True)
@@ -19,8 +19,9 @@ class Dimensions(TenantModel):
     analysis_kind = VerbatimField(max_length=8, blank=True)
     task = VerbatimField(max_length=64, blank=True)
     role = VerbatimField(max_length=16, blank=True)
-    scan_id = models.UUIDField(null=True)
+    scan_id = PortableUuidField(null=True)
     outcome = VerbatimField(max_length=16)
+    settled = models.BooleanField()  # Its cost is in a settled request.
     currency = VerbatimField(max_length=3, blank=True)
 
     class Meta(TenantModel.Meta):
@@ -30,8 +31,8 @@ class Dimensions(TenantModel):
 class Attempt(Dimensions):
     """One real request to a provider. Only `Book` writes it."""
 
-    uuid = SortableUuidField()
-    correlation_id = models.UUIDField()
+    uuid = PortableUuidField()
+    correlation_id = PortableUuidField()
     mode = VerbatimField(max_length=64, blank=True)
     retry = models.IntegerField()
     rule_ids = models.JSONField()

@@ -7,6 +7,7 @@ from attempts.items import Completion, Ending, Reservation
 from attempts.ledger.entries import Entry
 from costledger import clock
 from costledger.wire import Body, Label, ModelName
+from pricing.money import micros_text
 from pricing.tariff import UNKNOWN_USAGE, Usage
 
 EstimateStatus = Literal["Estimated", "Partial estimate", "Rate not configured", "Usage unknown"]
@@ -48,10 +49,6 @@ class RecordItem(Reservation, kw_only=True):
 def completion_of(item: FinalizeItem | RecordItem) -> Completion:
     usage = item.usage or UNKNOWN_USAGE
     return Completion(item.outcome, item.error or "", usage, item.served_model or "")
-
-
-def _text(number: int | None) -> str | None:
-    return None if number is None else str(number)
 
 
 class AttemptJson(Body, gc=False):
@@ -125,7 +122,7 @@ class AttemptJson(Body, gc=False):
             long_cache_write_tokens=entry.long_cache_write_tokens,
             reasoning_tokens=entry.reasoning_tokens,
             currency=entry.currency or None,
-            cost_micros=_text(entry.cost_micros),
+            cost_micros=micros_text(entry.cost_micros),
             hold_micros=str(entry.hold_micros),
             pricing_revision=entry.pricing_revision,
             house_rate=entry.house_rate,

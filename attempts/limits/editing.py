@@ -48,8 +48,7 @@ def get_limits(guild_id: str, scope: str) -> Limits:
 
 def change_limits(guild_id: str, scope: str, changes: bytes, actor: str) -> Limits:
     """Apply a JSON object. Null lifts a limit; one that is left out stays as it is."""
-    given = msgspec.to_builtins(wire.decode(changes, Limits))
-    given = {name: given[name] for name in wire.decode(changes, dict)}
+    given = wire.named_fields(changes, Limits)
     for name, value in given.items():
         if value is not None and name not in fields_for(guild_id, scope):
             raise Invalid(f"{name} cannot be set for {describe_scope(guild_id, scope)}.")

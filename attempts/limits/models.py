@@ -42,6 +42,7 @@ class Event(TenantModel):
         WAITING = "waiting"
         SENT = "sent"
         FAILED = "failed"
+        LISTED = "listed"  # Shown on the page, and sent nowhere.
         NO_CHANNEL = "no_channel", "No channel"
 
     identity = VerbatimField(max_length=200)  # An event that is raised again adds no row.

@@ -3,6 +3,7 @@ import uuid
 from django.db import models
 
 from costledger import clock
+from costledger.db.fields import PortableUuidField
 from guilds.tenancy import TenantModel
 
 
@@ -13,7 +14,7 @@ class Scan(TenantModel):
         CANCELLED = "cancelled"
         FINISHED = "finished"
 
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    id = PortableUuidField(primary_key=True, default=uuid.uuid4)
     label = models.CharField(max_length=100)
     cutoff = models.DateTimeField()
     ceiling = models.PositiveIntegerField()

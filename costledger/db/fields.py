@@ -49,8 +49,8 @@ class VerbatimField(models.CharField):
         return {**super().db_parameters(connection), "collation": collation}
 
 
-class SortableUuidField(models.UUIDField):
-    """Sorts as its text does. MariaDB's own type would reorder the segments first."""
+class PortableUuidField(models.UUIDField):
+    """Takes any 128 bits, and sorts as its text does. MariaDB's own type does neither."""
 
     def db_type(self, connection: BaseDatabaseWrapper) -> str | None:
         return "char(32)" if connection.vendor == "mysql" else super().db_type(connection)

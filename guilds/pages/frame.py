@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from functools import wraps
 from typing import Any, NamedTuple
 
+import msgspec
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -12,6 +14,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
+from costledger import wire
 from costledger.errors import Refusal
 from guilds import access
 from guilds.access import Permission, Principal
@@ -33,6 +36,8 @@ TABS = (
     Tab("attempts", "Attempts"),
     Tab("rates", "Rates", in_house=True),
     Tab("limits", "Limits", in_house=True),
+    Tab("hosting", "Self-hosting"),
+    Tab("receipts", "Receipts"),
 )
 SETTINGS_TABS = (
     Tab("keys", "Keys", in_house=True),
@@ -93,6 +98,15 @@ class Form(forms.Form):
         if request.method == "POST" and request.POST.get("action", "") == self.action:
             kwargs |= {"data": request.POST, "files": request.FILES}
         super().__init__(label_suffix="", auto_id=f"{self.action or 'id'}_%s", **kwargs)
+
+    def as_json(self, *left_out: str) -> bytes:
+        """The cleaned values as the API would take them, so that one function checks both."""
+        values = {}
+        for name, value in self.cleaned_data.items():
+            if name not in left_out:
+                text = f"{abs(value):f}" if isinstance(value, Decimal) else value
+                values[wire.camel(name)] = None if text == "" else text
+        return msgspec.json.encode(values)
 
     @contextmanager
     def showing_refusals(self) -> Iterator[None]:

@@ -93,6 +93,54 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="RequestHour",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "guild",
+                        "hour",
+                        "currency",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("hour", models.DateTimeField()),
+                ("currency", costledger.db.fields.VerbatimField(blank=True, max_length=3)),
+                ("requests", models.BigIntegerField()),
+                ("student_served", models.BigIntegerField()),
+                ("reached_student", models.BigIntegerField()),
+                ("partial", models.BigIntegerField()),
+                ("baseline_known", models.BigIntegerField()),
+                ("baseline_micros", costledger.db.fields.ExactField()),
+                ("student_micros", costledger.db.fields.ExactField()),
+                ("teacher_micros", costledger.db.fields.ExactField()),
+                ("avoided_micros", costledger.db.fields.ExactField()),
+                ("student_input_tokens", costledger.db.fields.ExactField()),
+                ("student_output_tokens", costledger.db.fields.ExactField()),
+                (
+                    "guild",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="guilds.guild",
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "request_hours",
+                "abstract": False,
+                "default_manager_name": "across_guilds",
+            },
+            managers=[
+                ("across_guilds", django.db.models.manager.Manager()),
+            ],
+        ),
+        migrations.CreateModel(
             name="AlertChannel",
             fields=[
                 (
@@ -143,7 +191,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("day", models.DateField()),
-                ("bucket", models.UUIDField()),
+                ("bucket", costledger.db.fields.PortableUuidField()),
                 ("key", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
                 ("operator_paid", models.BooleanField()),
                 ("provider", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
@@ -154,11 +202,12 @@ class Migration(migrations.Migration):
                 ("analysis_kind", costledger.db.fields.VerbatimField(blank=True, max_length=8)),
                 ("task", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
                 ("role", costledger.db.fields.VerbatimField(blank=True, max_length=16)),
-                ("scan_id", models.UUIDField(null=True)),
+                ("scan_id", costledger.db.fields.PortableUuidField(null=True)),
                 ("outcome", costledger.db.fields.VerbatimField(max_length=16)),
+                ("settled", models.BooleanField()),
                 ("currency", costledger.db.fields.VerbatimField(blank=True, max_length=3)),
-                ("uuid", costledger.db.fields.SortableUuidField()),
-                ("correlation_id", models.UUIDField()),
+                ("uuid", costledger.db.fields.PortableUuidField()),
+                ("correlation_id", costledger.db.fields.PortableUuidField()),
                 ("mode", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
                 ("retry", models.IntegerField()),
                 ("rule_ids", models.JSONField()),
@@ -215,6 +264,47 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Deduction",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("attempt_id", costledger.db.fields.PortableUuidField()),
+                ("day", models.DateField()),
+                ("key", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
+                ("currency", models.CharField(max_length=3)),
+                ("cost_micros", costledger.db.fields.ExactField()),
+                (
+                    "guild",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="guilds.guild",
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "deductions",
+                "abstract": False,
+                "base_manager_name": "across_guilds",
+                "default_manager_name": "across_guilds",
+                "indexes": [
+                    models.Index(fields=["guild", "day", "attempt_id"], name="deductions_by_day")
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("attempt_id", "guild"), name="deducted_once")
+                ],
+            },
+            managers=[
+                ("across_guilds", django.db.models.manager.Manager()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Evaluation",
             fields=[
                 (
@@ -223,12 +313,12 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("uuid", models.UUIDField()),
-                ("seed", models.UUIDField()),
+                ("uuid", costledger.db.fields.PortableUuidField()),
+                ("seed", costledger.db.fields.PortableUuidField()),
                 ("key", costledger.db.fields.VerbatimField(max_length=64)),
                 ("key_digest", models.CharField(max_length=64)),
                 ("provider", costledger.db.fields.VerbatimField(max_length=48)),
-                ("scan_id", models.UUIDField(null=True)),
+                ("scan_id", costledger.db.fields.PortableUuidField(null=True)),
                 ("priority", models.SmallIntegerField(choices=[(0, "Live"), (1, "Scan")])),
                 ("payload_digest", models.CharField(max_length=64)),
                 ("payload_bytes", models.IntegerField()),
@@ -248,7 +338,7 @@ class Migration(migrations.Migration):
                 ),
                 ("error", models.CharField(blank=True, max_length=64)),
                 ("due_at", models.DateTimeField(null=True)),
-                ("lease", models.UUIDField(null=True)),
+                ("lease", costledger.db.fields.PortableUuidField(null=True)),
                 ("created_at", models.DateTimeField(default=costledger.clock.now)),
                 ("finished_at", models.DateTimeField(null=True)),
                 (
@@ -299,6 +389,7 @@ class Migration(migrations.Migration):
                             ("waiting", "Waiting"),
                             ("sent", "Sent"),
                             ("failed", "Failed"),
+                            ("listed", "Listed"),
                             ("no_channel", "No channel"),
                         ],
                         default="waiting",
@@ -330,6 +421,88 @@ class Migration(migrations.Migration):
                 "constraints": [
                     models.UniqueConstraint(fields=("guild", "identity"), name="event_once")
                 ],
+            },
+            managers=[
+                ("across_guilds", django.db.models.manager.Manager()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="GpuInterval",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("student_endpoint", "Endpoint"),
+                            ("training_job", "Training"),
+                            ("eval_job", "Evaluation job"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("started_at", models.DateTimeField()),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("per_hour_micros", models.BigIntegerField()),
+                ("gpus", models.IntegerField()),
+                ("currency", models.CharField(blank=True, max_length=3)),
+                ("note", models.CharField(blank=True, max_length=500)),
+                ("source", models.CharField(max_length=64)),
+                (
+                    "guild",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="guilds.guild",
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "gpu_intervals",
+                "abstract": False,
+                "default_manager_name": "across_guilds",
+                "indexes": [models.Index(fields=["guild", "ended_at"], name="intervals_by_end")],
+            },
+            managers=[
+                ("across_guilds", django.db.models.manager.Manager()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Hosting",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("settings", models.JSONField(default=dict)),
+                ("terms", models.JSONField(default=dict)),
+                ("closed_through", models.DateField(null=True)),
+                ("backfilled_at", models.DateTimeField(null=True)),
+                (
+                    "guild",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="guilds.guild",
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "hosting",
+                "abstract": False,
+                "default_manager_name": "across_guilds",
+                "constraints": [models.UniqueConstraint(fields=("guild",), name="hosting_once")],
             },
             managers=[
                 ("across_guilds", django.db.models.manager.Manager()),
@@ -372,7 +545,12 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Scan",
             fields=[
-                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                (
+                    "id",
+                    costledger.db.fields.PortableUuidField(
+                        default=uuid.uuid4, primary_key=True, serialize=False
+                    ),
+                ),
                 ("label", models.CharField(max_length=100)),
                 ("cutoff", models.DateTimeField()),
                 ("ceiling", models.PositiveIntegerField()),
@@ -414,10 +592,62 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="SettledRequest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("correlation_id", costledger.db.fields.PortableUuidField()),
+                ("day", models.DateField()),
+                ("settled_at", models.DateTimeField()),
+                ("key", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
+                ("task", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
+                ("served_by", models.CharField(max_length=8)),
+                ("audit_probability", models.CharField(blank=True, max_length=24)),
+                ("audited", models.BooleanField()),
+                ("partial", models.BooleanField()),
+                ("currency", models.CharField(blank=True, max_length=3)),
+                ("student_micros", costledger.db.fields.ExactField()),
+                ("teacher_micros", costledger.db.fields.ExactField()),
+                ("baseline_micros", costledger.db.fields.ExactField(null=True)),
+                ("formula_micros", costledger.db.fields.ExactField(null=True)),
+                ("deducted_micros", costledger.db.fields.ExactField()),
+                ("calls", models.JSONField()),
+                (
+                    "guild",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="guilds.guild",
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "requests",
+                "abstract": False,
+                "base_manager_name": "across_guilds",
+                "default_manager_name": "across_guilds",
+                "indexes": [
+                    models.Index(fields=["guild", "day", "correlation_id"], name="requests_by_day")
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("correlation_id", "guild"), name="request_once")
+                ],
+            },
+            managers=[
+                ("across_guilds", django.db.models.manager.Manager()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Total",
             fields=[
                 ("day", models.DateField()),
-                ("bucket", models.UUIDField()),
+                ("bucket", costledger.db.fields.PortableUuidField()),
                 ("key", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
                 ("operator_paid", models.BooleanField()),
                 ("provider", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
@@ -428,8 +658,9 @@ class Migration(migrations.Migration):
                 ("analysis_kind", costledger.db.fields.VerbatimField(blank=True, max_length=8)),
                 ("task", costledger.db.fields.VerbatimField(blank=True, max_length=64)),
                 ("role", costledger.db.fields.VerbatimField(blank=True, max_length=16)),
-                ("scan_id", models.UUIDField(null=True)),
+                ("scan_id", costledger.db.fields.PortableUuidField(null=True)),
                 ("outcome", costledger.db.fields.VerbatimField(max_length=16)),
+                ("settled", models.BooleanField()),
                 ("currency", costledger.db.fields.VerbatimField(blank=True, max_length=3)),
                 (
                     "pk",

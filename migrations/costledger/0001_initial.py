@@ -2,6 +2,8 @@ import uuid
 
 from django.db import migrations, models
 
+import costledger.db.fields
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -29,7 +31,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("key_fingerprints", models.JSONField(default=dict)),
-                ("access_stamp", models.UUIDField(default=uuid.uuid4)),
+                ("access_stamp", costledger.db.fields.PortableUuidField(default=uuid.uuid4)),
             ],
             options={
                 "db_table": "deployment",

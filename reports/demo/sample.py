@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from attempts.ledger.backfill import Backfill, PastAttempt
+from attempts.backfill import Backfill, PastAttempt
 from attempts.ledger.models import QuotaDay
 from attempts.limits.caps import GUILD
 from attempts.limits.editing import change_limits
@@ -17,8 +17,11 @@ from guilds.models import ApiKey, Guild, Role
 from pricing.revisions import revise
 from pricing.shapes import RateTerms
 from pricing.tariff import Usage
+from reports.hosting.simulation import Simulation
+from reports.receipts.sealing import seal_due_days
 
 GUILD_ID = "demo"
+SELF_HOSTING_ID = "self-hosting"
 ACTOR = "demo"
 
 _PRICES: dict[str, dict[str, Any]] = {
@@ -60,6 +63,12 @@ def prepare(sandbox: Sandbox) -> str:
     ]
     now = clock.format_time(clock.now() - timedelta(minutes=1))
     backfill.commit([backfill.step(a) for day in days for a in _day(day) if a.started_at < now])
+    if not Guild.objects.filter(id=SELF_HOSTING_ID).exists():
+        guild = directory.create_guild(
+            SELF_HOSTING_ID, "Self-hosting sample", ACTOR, simulated=True
+        )
+        list(Simulation(guild.id, days=8, requests=10_000, seed=1, endpoint_hours=24).run())
+        list(seal_due_days(guild))
     if ApiKey.objects.of(GUILD_ID).filter(name="try-it").exists():
         keys.revoke_key(GUILD_ID, "try-it", ACTOR)
     return keys.create_key(GUILD_ID, "try-it", Role.ADMIN, ACTOR)

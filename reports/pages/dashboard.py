@@ -159,7 +159,7 @@ class Dashboard:
 
     def _breakdown(self, group: Group, title: str) -> Breakdown:
         tallies = sorted(
-            self._tallies(group),
+            _with_unpriced_folded_in(self._tallies(group)),
             key=lambda t: (not t.currency, t.currency, -(t.cost_micros or 0), -t.attempts),
         )
         totals = {each.currency: each.cost_micros or 0 for each in self.summary}
@@ -176,6 +176,17 @@ class Dashboard:
         hidden = len(tallies) - len(shown)
         more = Link(f"{hidden:,} more", self._filters.url(expand=group)) if hidden else None
         return Breakdown(group, title, rows, more)
+
+
+def _with_unpriced_folded_in(tallies: list[Tally]) -> list[Tally]:
+    """A key's unpriced attempts join its priced row, if it has just one, and make that partial."""
+    by_key: dict[Any, list[Tally]] = defaultdict(list)
+    for each in tallies:
+        by_key[each.key].append(each)
+    for rows in by_key.values():
+        if len(rows) == 2 and not rows[1].currency:
+            rows[0].attempts += rows.pop().attempts
+    return [each for rows in by_key.values() for each in rows]
 
 
 def _label(group: Group, key: Any) -> str:

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from attempts.limits import channels, editing, status
-from attempts.limits.caps import CEILING, GUILD, KEY_DEFAULTS, Limits, key_scope
+from attempts.limits.caps import CEILING, GUILD, KEY_DEFAULTS, key_scope
 from attempts.limits.models import AlertChannel, Event, Limit
 from costledger import wire
 from costledger.errors import Forbidden, NotFound
@@ -16,7 +16,6 @@ from guilds.access import Permission, Principal
 from guilds.pages.frame import Form, done, guild_page, show
 
 LISTED_EVENTS = 50
-_JSON_NAMES = dict(zip(Limits.__struct_fields__, Limits.__struct_encode_fields__, strict=True))
 
 
 class ChannelForm(Form):
@@ -120,15 +119,10 @@ class LimitsForm(Form):
         widget=forms.Select(choices=[("", "Default"), (True, "Yes"), (False, "No")]),
     )
 
-    def as_json(self) -> bytes:
-        values = {name: None if value == "" else value for name, value in self.cleaned_data.items()}
-        if values.get("tasks"):
-            values["tasks"] = [
-                task.strip() for task in self.cleaned_data["tasks"].split(",") if task.strip()
-            ]
-        for name in values.keys() & {"daily_budget", "monthly_budget"}:
-            values[name] = None if values[name] is None else f"{abs(self.cleaned_data[name]):f}"
-        return msgspec.json.encode({_JSON_NAMES[name]: value for name, value in values.items()})
+    def clean_tasks(self) -> list[str] | None:
+        return [
+            task.strip() for task in self.cleaned_data["tasks"].split(",") if task.strip()
+        ] or None
 
 
 @guild_page("limits", Permission.MANAGE)
@@ -142,7 +136,7 @@ def edit_limits(request: HttpRequest, principal: Principal, scope: str) -> HttpR
     initial = msgspec.structs.asdict(current) | {"tasks": ", ".join(current.tasks or ())}
     form, allowed = LimitsForm(request, initial=initial), editing.fields_for(guild_id, scope)
     form.fields = {
-        name: field for name, field in form.fields.items() if _JSON_NAMES[name] in allowed
+        name: field for name, field in form.fields.items() if wire.camel(name) in allowed
     }
     if form.is_valid():
         with form.showing_refusals():

@@ -141,7 +141,7 @@ def edit_rate(request: HttpRequest, principal: Principal) -> HttpResponse:
     prices, key = PriceSource.of(guild_id), (named.model, named.provider)
     own = sorted(prices.own.series.get(key, ()), key=lambda rate: -rate.revision)
     history = own or sorted(prices.house.series.get(key, ()), key=lambda rate: -rate.revision)
-    initial = _initial(history[0] if history else None)
+    initial = _initial(_series(prices, history[0]).in_force or history[0] if history else None)
     initial |= {"model": named.model, "provider": named.provider, "revision": len(own)}
     form, other_change = RateForm(request, initial=initial), None
     if own:
@@ -156,7 +156,7 @@ def edit_rate(request: HttpRequest, principal: Principal) -> HttpResponse:
                 # Having seen the other change, the user may save over it.
                 other_change = stale.current
                 form.data = request.POST.copy()
-                form.data["revision"] = other_change.revision if other_change else 0
+                form.data["revision"] = str(other_change.revision if other_change else 0)
     return show(
         request,
         "pricing/edit",

@@ -16,7 +16,7 @@ from costledger import clock
 from costledger.db.fields import ExactSum
 from costledger.wire import Body
 from guilds.models import Guild
-from pricing.money import MILLION, round_to_micros
+from pricing.money import MILLION, micros_text, round_to_micros
 from reports.usage.selection import Selection
 
 Group = Literal[
@@ -148,7 +148,7 @@ def key_text(key: Any) -> str:
 
 def _bucket(t: Tally) -> Bucket:
     sums = (t.input_tokens, t.output_tokens, t.cost_micros)
-    input_tokens, output_tokens, cost = (None if known is None else str(known) for known in sums)
+    input_tokens, output_tokens, cost = map(micros_text, sums)
     return Bucket(
         "summary" if t.key is None else key_text(t.key) or None,
         t.currency or None,

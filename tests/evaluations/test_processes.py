@@ -95,6 +95,6 @@ def test_no_text_or_key_is_readable_anywhere(request, spawn, bot, provider, with
         client = redis.Redis.from_url(redis_url)
         places += [client.get(key) for key in client.keys("costledger:evaluation:*")]
         client.config_set("rdbcompression", "no")
-        places += [client.dump(key) or b"" for key in client.keys()]
+        places += [client.dump(key) or b"" for key in client.scan_iter()]
     for secret in (TEXT, PROVIDER_SECRET, bot.key):
         assert not any(secret.encode() in place for place in places)

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import anthropic
 import openai
 import pytest
@@ -135,7 +137,7 @@ def test_each_servers_variant(endpoint, pieces, outcome, counts, newline):
 def test_where_the_network_cuts_a_stream_changes_nothing(cuts, newline):
     sent = wire_form([WORD, STOP, TOTAL, DONE]).replace(b"\n", newline)
     reader, edges = READERS[CHAT](CHAT, True), [0, *sorted(cuts), len(sent)]
-    passed = b"".join(reader.feed(sent[a:b]) for a, b in zip(edges, edges[1:], strict=False))
+    passed = b"".join(reader.feed(sent[a:b]) for a, b in pairwise(edges))
     assert passed == wire_form([WORD, STOP]).replace(b"\n", newline)
     assert reader.completion("").usage == Usage(900, 70)
 

@@ -157,3 +157,8 @@ def test_the_largest_count_at_the_largest_price_sums_exactly(bot, admin):
     bucket = admin.summary()
     assert (bucket["costMicros"], bucket["inputTokens"]) == (str(3000 * each), str(3000 * count))
     assert admin.get("/analytics/attempts?limit=1")["items"][0]["costMicros"] == str(each)
+
+
+def test_any_128_bits_are_an_id(bot):
+    odd = "330c36f3-73b6-fa00-6be9-7f76d00d723e"  # MariaDB's own UUID type refuses it.
+    assert bot.record(call(id=odd, correlationId=odd))[0]["outcome"] == "success"

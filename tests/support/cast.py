@@ -168,6 +168,10 @@ class Api:
         del item["model"]
         return self.batch("finalize", item)[0]
 
+    def settle(self, attempt, served_by, **fields):
+        item = {"correlationId": attempt["correlationId"], "servedBy": served_by} | fields
+        return self.ok("POST", "/requests", {"items": [item]})["items"][0]
+
     def summary(self, query=""):
         [bucket] = self.get(f"/analytics/summary?{query}")["buckets"]
         return bucket

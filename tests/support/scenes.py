@@ -7,7 +7,7 @@ import time_machine
 from attempts.limits.alerts import raise_event
 from costledger import clock
 from guilds import people
-from tests.support.cast import RATE_P, Api, call, make_user, new_id, set_rate
+from tests.support.cast import RATE_P, Api, call, command, make_user, new_id, set_rate
 
 
 def fill_guild(admin, label):
@@ -30,9 +30,18 @@ def fill_guild(admin, label):
     [attempt] = bot.record(call(3000, retry=1, scanId=scan["id"], **tags))
     with time_machine.travel(clock.now() - timedelta(minutes=20)):
         bot.dispatched(model=label, task=label)
+    with time_machine.travel(clock.now() - timedelta(days=2)):
+        [answer] = bot.record(call(model=label, role="student"))
+        bot.settle(answer, "student", task=label)
+    admin.put(
+        "/cost/settings", teacherModel=label, fallbackModel=f"{label} unpriced", currency="USD"
+    )
+    admin.ok("POST", "/cost/endpoint", {"state": "up", "perHour": "1", "note": label})
+    command("receipt", "seal")
     raise_event("tea", name, label)
     make_user(name, "moderator")
     people.invite("tea", "moderator", label)
     pages = ["", "?chart=tokens", "attempts", f"attempts/{attempt['id']}", "rates", "rates/import"]
     pages += [f"rates/edit?model={label}", "limits", f"limits/key:{name}", "keys", "credentials"]
+    pages += ["self-hosting", "self-hosting/settings", "receipts"]
     return [f"/g/tea/{page}" for page in (*pages, "members", "scans", "audit", "delete")]

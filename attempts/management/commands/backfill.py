@@ -7,7 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from attempts.ledger.backfill import Backfill, PastAttempt
+from attempts.backfill import Backfill, PastAttempt, PastRequest
+from attempts.hosting.settling import Settle
 from attempts.ledger.steps import Record
 from costledger import commands, wire
 from costledger.errors import Invalid, Refusal
@@ -19,11 +20,18 @@ SHOWN_ERRORS = 20
 
 
 class Line(wire.Body):
-    attempt: PastAttempt
+    attempt: PastAttempt | None = None
+    request: PastRequest | None = None
+
+    def item(self) -> PastAttempt | PastRequest:
+        item = self.attempt or self.request
+        if item is None or (self.attempt and self.request):
+            raise Invalid("A line holds either an attempt or a request.")
+        return item
 
 
 class Command(commands.Command):
-    help = "Record past calls from a JSON Lines file. Good lines are kept; repeating is safe."
+    help = "Record past calls and requests from a JSON Lines file. Good lines are kept; repeating is safe."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("guild")
@@ -33,10 +41,10 @@ class Command(commands.Command):
         self._backfill = Backfill(get_guild(guild).id)
         self._recorded = self._refused = 0
         self._errors: list[tuple[int, str]] = []
-        steps: dict[int, Record] = {}
+        steps: dict[int, Record | Settle] = {}
         for number, text in _lines(file):
             try:
-                steps[number] = self._backfill.step(wire.decode(text, Line).attempt)
+                steps[number] = self._backfill.step(wire.decode(text, Line).item())
             except Invalid as refusal:
                 self._refuse(number, refusal)
             if len(steps) == BATCH_LINES:
@@ -46,9 +54,9 @@ class Command(commands.Command):
         if self._errors:
             raise Invalid("\n".join(f"line {n}: {detail}" for n, detail in sorted(self._errors)))
 
-    def _commit(self, steps: dict[int, Record]) -> None:
+    def _commit(self, steps: dict[int, Record | Settle]) -> None:
         for number, result in zip(steps, self._backfill.commit(list(steps.values())), strict=True):
-            if isinstance(result, Refusal):
+            if result:
                 self._refuse(number, result)
             else:
                 self._recorded += 1

@@ -2,6 +2,7 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
+from attempts.hosting.oracle import verify_requests
 from attempts.ledger import oracle
 from costledger import commands
 from guilds.directory import get_guild
@@ -16,7 +17,11 @@ class Command(commands.Command):
 
     def run(self, guild: str | None, **_: Any) -> None:
         guilds = [get_guild(guild)] if guild else list(Guild.objects.tenants().order_by("id"))
-        faults = [f"{each.id}: {fault}" for each in guilds for fault in oracle.verify(each.id)]
+        faults = [
+            f"{each.id}: {fault}"
+            for each in guilds
+            for fault in oracle.verify(each.id) + verify_requests(each.id)
+        ]
         if not guild:
             faults += [f"deployment: {fault}" for fault in oracle.verify_deployment()]
         if faults:

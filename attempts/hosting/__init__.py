@@ -1,0 +1,1 @@
+"""What is recorded about self-hosting: settled requests, GPU intervals, and their settings."""

@@ -1,0 +1,1 @@
+"""Does self-hosting pay? The arithmetic here needs no database."""

@@ -1,0 +1,89 @@
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from attempts.hosting.settings import ReceiptTerms, change_terms
+from costledger import commands, wire
+from costledger.errors import Invalid
+from guilds.changes import COMMAND_LINE
+from guilds.directory import get_guild
+from guilds.management import add_owner, owner_id
+from reports.receipts import checking, documents, sealing
+from reports.receipts.documents import Hash, Proof, Receipt
+from reports.receipts.statement import Leaf
+
+
+class _Leaves(wire.Body):
+    items: list[msgspec.Raw]
+
+
+def _read(path: Path, shape: Any) -> Any:
+    try:
+        return wire.decode(path.read_bytes(), shape)
+    except Invalid as refusal:
+        raise Invalid(f"{path}: {refusal.detail}") from None
+
+
+class Command(commands.Command):
+    help = "Seal savings receipts, set their terms, and verify one offline."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        self.add_action(parser, self.seal).add_argument("guild", nargs="?", help="all if absent")
+        self.add_action(parser, self.key)
+        terms = self.add_action(parser, self.terms)
+        add_owner(terms, "--house", "the terms of every guild that has none of its own")
+        terms.add_argument("--take-rate", help="such as 0.25")
+        terms.add_argument("--min-audits", type=int)
+        terms.add_argument("--reasoning-tokens", type=int)
+        verify = self.add_action(parser, self.verify)
+        verify.set_defaults(needs_database=False)
+        verify.add_argument("file", type=Path)
+        verify.add_argument("--public-key", help="in hexadecimal, as the operator published it")
+        verify.add_argument("--prev", type=Path, help="the receipt before it in its series")
+        verify.add_argument("--proof", type=Path)
+        verify.add_argument("--rows", type=Path, help="its leaves")
+
+    def seal(self, guild: str | None, **_: Any) -> None:
+        """Seal every finished day, and print each."""
+        for each in [get_guild(guild)] if guild else sealing.guilds_with_receipts():
+            for day in sealing.seal_due_days(each):
+                self.stdout.write(f"{each.id}\t{day}")
+
+    def key(self, **_: Any) -> None:
+        """Print the public key that verifies receipts."""
+        self.stdout.write(documents.public_key())
+
+    def terms(self, **options: Any) -> None:
+        """Print the terms of future receipts, after changing those that are given."""
+        names = ReceiptTerms.__struct_fields__
+        given = {wire.camel(name): options[name] for name in names if options[name] is not None}
+        terms = change_terms(owner_id(options), msgspec.json.encode(given), COMMAND_LINE)
+        self.stdout.write(msgspec.json.encode(terms).decode())
+
+    def verify(self, file: Path, public_key: str | None, **files: Any) -> None:
+        """Check a receipt with no database. A failed check exits 1."""
+        receipt: Receipt = _read(file, Receipt)
+        if public_key is None:
+            self.note("With no --public-key, this shows that it is intact, but not who signed it.")
+        key = wire.convert(public_key or receipt.public_key, Hash, "--public-key")
+        checks = {
+            "signature": checking.is_signed_by(receipt, key),
+            "fee": checking.fee_follows_from_bound(receipt),
+        }
+        if files["prev"]:
+            previous = _read(files["prev"], Receipt)
+            checks["chain"] = checking.is_signed_by(previous, key) and checking.follows(
+                receipt, previous
+            )
+        if files["proof"]:
+            checks["proof"] = checking.includes(receipt, _read(files["proof"], Proof))
+        if files["rows"]:
+            leaves: Any = (wire.decode(raw, Leaf) for raw in _read(files["rows"], _Leaves).items)  # type: ignore[arg-type]
+            checks["root"], checks["totals"] = checking.root_and_totals_match(receipt, leaves)
+        for name, holds in checks.items():
+            self.stdout.write(f"{name}\t{'ok' if holds else 'FAILED'}")
+        if not all(checks.values()):
+            sys.exit(1)

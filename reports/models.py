@@ -1,0 +1,3 @@
+from reports.receipts.models import StoredReceipt
+
+__all__ = ["StoredReceipt"]

@@ -1,0 +1,1 @@
+"""Signed, chained daily receipts of savings. Checking one needs no database."""
