@@ -39,7 +39,7 @@ class Reservation(Body, kw_only=True):
     max_output_tokens: Count | None = None
 
 
-class Completion(msgspec.Struct, frozen=True):
+class Completion(msgspec.Struct, frozen=True, rename="camel"):
     """How an attempt ended."""
 
     outcome: Ending

@@ -1,6 +1,9 @@
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 
 def write_durably(path: Path, content: bytes) -> None:
@@ -10,3 +13,7 @@ def write_durably(path: Path, content: bytes) -> None:
         draft.flush()
         os.fsync(draft.fileno())
     Path(draft.name).replace(path)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_durably(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import islice
+from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from costledger import cells
@@ -27,6 +28,11 @@ def read_limited(file: BinaryIO | Any, limit_bytes: int = MAX_FILE_BYTES) -> byt
     if len(data) > limit_bytes:
         raise TooLarge("The file", limit_bytes)
     return data
+
+
+def read_file(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
+    with path.open("rb") as file:
+        return read_limited(file, limit_bytes)
 
 
 def _plain(name: str) -> str:
@@ -57,7 +63,7 @@ class Table:
             missing = [column for column in layout if _plain(column) not in names]
             if not missing:
                 return layout
-            if len(missing) < min(len(layout), len(self._nearest_miss)):
+            if len(layout) > len(missing) <= len(self._nearest_miss):
                 self._nearest_miss = missing
         return ()
 
@@ -100,7 +106,9 @@ class Table:
 
     def decimal_mark(self, columns: Collection[str]) -> str | None:
         """The mark that these columns' unambiguous numbers agree on."""
-        marks = {cells.decimal_mark_in(row.text(c)) for row in self for c in columns} - {None}
+        present = [column for column in columns if self.position(column) is not None]
+        texts = {row.text(column) for row in self for column in present}
+        marks = {cells.decimal_mark_in(text) for text in texts if not text.isdigit()} - {None}
         if not marks and self._separator == ",":
             return cells.POINT_BY_DEFAULT
         return marks.pop() if len(marks) == 1 else None
@@ -117,6 +125,9 @@ class Row:
 
     def __init__(self, table: Table, line: int, values: list[str]) -> None:
         self._table, self.line, self._values = table, line, values
+
+    def has(self, column: str) -> bool:
+        return self._table.position(column) is not None
 
     def raw(self, column: str) -> str:
         position = self._table.position(column)

@@ -16,6 +16,7 @@ from django.shortcuts import redirect
 from django.utils.functional import cached_property
 
 from costledger import wire
+from costledger.addresses import clean_base_url
 from costledger.errors import Invalid
 from guilds import directory, keys, providers
 from guilds.changes import audit, locked
@@ -115,7 +116,7 @@ class ProviderForm(forms.ModelForm):
         return _checked(wire.convert, self.cleaned_data["name"], wire.Name)
 
     def clean_base_url(self) -> str:
-        return _checked(providers.clean_base_url, self.cleaned_data["base_url"])
+        return _checked(clean_base_url, self.cleaned_data["base_url"])
 
 
 @admin.register(Provider)

@@ -22,11 +22,11 @@ def exact_money(micros: int | str | None) -> str:
 
 
 @register.filter
-def price(micros: int | None) -> str:
+def price(micros: int | str | None) -> str:
     """Every digit, and at least two decimals."""
     if micros is None:
         return "\N{EN DASH}"
-    whole, _, decimals = to_decimal_string(micros).partition(".")
+    whole, _, decimals = to_decimal_string(int(micros)).partition(".")
     return f"{whole}.{decimals:0<2}"
 
 

@@ -10,10 +10,12 @@ from reports.pages import (
     rate_import,
     rates,
     receipts,
+    reconciliation,
     scans,
 )
 from reports.pages import usage as usage_pages
 from reports.receipts import api as receipts_api
+from reports.reconciliation.api import ReconcileView
 from reports.usage import api as usage
 
 api = [
@@ -22,6 +24,7 @@ api = [
     path("analytics/breakdown", usage.BreakdownView.as_view()),
     path("analytics/attempts", usage.AttemptsView.as_view()),
     path("analytics/export", usage.ExportView.as_view()),
+    path("reconcile", ReconcileView.as_view()),
     path("cost", hosting_api.CostView.as_view()),
     path("stats", hosting_api.StatsView.as_view()),
     path("receipts", receipts_api.ReceiptsView.as_view()),
@@ -43,6 +46,7 @@ pages = [
     path("self-hosting", hosting.hosting, name="hosting"),
     path("self-hosting/settings", hosting.hosting_settings, name="hosting-settings"),
     path("receipts", receipts.receipts, name="receipts"),
+    path("reconcile", reconciliation.reconciliation, name="reconcile"),
     path("credentials", credentials.credentials, name="credentials"),
     path("scans", scans.scan_list, name="scans"),
 ]

@@ -12,16 +12,15 @@ def verify_requests(guild_id: str) -> list[str]:
     start = clock.window_start()
 
     def requests() -> Iterator[Request]:
-        settled = SettledRequest.objects.of(guild_id).values_list(*Request.__struct_fields__)
-        for day in clock.days(start, clock.today() + clock.DAY):
-            yield from (Request(*row) for row in settled.filter(day=day).iterator())
+        settled = SettledRequest.objects.of(guild_id).filter(day__gte=start)
+        for day in list(settled.values_list("day", flat=True).distinct()):
+            rows = settled.filter(day=day).values_list(*Request.__struct_fields__)
+            yield from (Request(*row) for row in rows.iterator())
 
     with snapshot():
         kept = RequestHour.objects.of(guild_id).filter(hour__gte=clock.midnight(start))
         stored = {row[1:3]: Hour(*row) for row in kept.values_list(*Hour.__struct_fields__)}
-        has_requests = SettledRequest.objects.of(guild_id).exists()
-        hours = hourly_totals(requests()) if has_requests else []
-    wanted = {(hour.hour, hour.currency): hour for hour in hours}
+        wanted = {(hour.hour, hour.currency): hour for hour in hourly_totals(requests())}
     return [
         f"{clock.format_time(key[0])}: the hour's totals differ from its requests"
         for key in sorted(stored.keys() | wanted.keys())

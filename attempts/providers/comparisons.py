@@ -111,7 +111,9 @@ class Run:
         """Raises `Failed`, or `ComeBackIn` rather than sleep for long."""
         results = self.progress.results
         first_position: dict[tuple[bytes, bool], int] = {}
-        for position, (index, comparison, verification) in enumerate(self._turns()):
+        for position, (index, comparison, verification) in enumerate(
+            _turns(self.request.comparisons)
+        ):
             first = first_position.setdefault((_identity(comparison), verification), position)
             if position < len(results):
                 continue
@@ -126,12 +128,6 @@ class Run:
                 ComparisonResult(index, verification, reused, comparison.rule_ids, answers)
             )
             self.progress.retry = 0
-
-    def _turns(self) -> Iterator[tuple[int, Comparison, bool]]:
-        for index, comparison in enumerate(self.request.comparisons):
-            yield index, comparison, False
-            if comparison.verify and comparison.questions:
-                yield index, comparison, True
 
     async def _ask(self, position: int, comparison: Comparison, verification: bool) -> Any:
         while True:
@@ -177,6 +173,19 @@ class Run:
         return Call(
             SYSTEM_ONE, reservation, body, CALL_DEADLINE_SECONDS, headers, is_valid=is_valid
         )
+
+
+def calls_needed(comparisons: list[Comparison]) -> int:
+    """Before any retries."""
+    turns = _turns(comparisons)
+    return len({(_identity(each), verifying) for _, each, verifying in turns if each.questions})
+
+
+def _turns(comparisons: list[Comparison]) -> Iterator[tuple[int, Comparison, bool]]:
+    for index, comparison in enumerate(comparisons):
+        yield index, comparison, False
+        if comparison.verify and comparison.questions:
+            yield index, comparison, True
 
 
 def _identity(comparison: Comparison) -> bytes:

@@ -33,6 +33,10 @@ class Items:
         self.shapes = shapes
 
 
+class Upload:
+    """In the schema: a file as the request's body."""
+
+
 class NoQuery(wire.Body):
     pass
 

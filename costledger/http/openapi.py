@@ -7,7 +7,7 @@ from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
 from drf_spectacular.utils import OpenApiParameter
 
-from costledger.http.api import Error, Items
+from costledger.http.api import Error, Items, Upload
 from costledger.wire import MAX_BATCH_ITEMS
 
 
@@ -52,6 +52,8 @@ class Schema(AutoSchema):
     def _get_request_body(self, direction: str = "request") -> Any:
         if self._route.body is None:
             return None
+        if self._route.body is Upload:
+            return {"content": {"text/csv": {"schema": {"type": "string"}}}, "required": True}
         content = {"application/json": {"schema": self._schema_of(self._route.body)}}
         return {"content": content, "required": True}
 

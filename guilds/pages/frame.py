@@ -36,6 +36,7 @@ TABS = (
     Tab("attempts", "Attempts"),
     Tab("rates", "Rates", in_house=True),
     Tab("limits", "Limits", in_house=True),
+    Tab("reconcile", "Reconcile", in_house=True),
     Tab("hosting", "Self-hosting"),
     Tab("receipts", "Receipts"),
 )
@@ -49,8 +50,10 @@ SETTINGS_TABS = (
 )
 
 
-def guild_page(tab: str, permission: Permission = Permission.VIEW) -> Callable[[View], View]:
-    """Calls the view with the signed-in user's `Principal`. Every POST is an admin's."""
+def guild_page(
+    tab: str, permission: Permission = Permission.VIEW, *, posting_changes: bool = True
+) -> Callable[[View], View]:
+    """Calls the view with the signed-in user's `Principal`. Only an admin may change anything."""
     in_house = next(each.in_house for each in TABS + SETTINGS_TABS if each.url_name == tab)
 
     def decorate(view: View) -> View:
@@ -61,7 +64,8 @@ def guild_page(tab: str, permission: Permission = Permission.VIEW) -> Callable[[
             principal = access.principal_for_user(request.user, guild)
             if principal.guild.is_house and not in_house:
                 raise no_such_guild(guild)
-            principal.require(Permission.MANAGE if request.method == "POST" else permission)
+            changes = posting_changes and request.method == "POST"
+            principal.require(Permission.MANAGE if changes else permission)
             request.principal, request.tab = principal, tab
             return view(request, principal, **kwargs)
 

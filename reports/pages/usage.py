@@ -26,6 +26,7 @@ from reports.pages.onboarding import first_steps
 from reports.usage import export, listing
 from reports.usage.buckets import legacy_totals
 from reports.usage.listing import PagedSelection
+from reports.usage.retrospective import retrospective_estimates
 from reports.usage.selection import Selection
 
 PAGE_ROWS = 50
@@ -45,6 +46,7 @@ def usage(request: HttpRequest, principal: Principal) -> HttpResponse:
         filters=filters,
         board=Dashboard(guild, filters),
         legacy=legacy_totals(guild.id, filters.selection),
+        retrospective=retrospective_estimates(guild.id, filters.selection),
         budget=nearest_budget(guild.id),
         old_pending=pending.filter(
             started_at__lt=min(overdue, clock.midnight(filters.end))

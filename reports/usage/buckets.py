@@ -17,6 +17,7 @@ from costledger.db.fields import ExactSum
 from costledger.wire import Body
 from guilds.models import Guild
 from pricing.money import MILLION, micros_text, round_to_micros
+from reports.usage.retrospective import Retrospective, retrospective_estimates
 from reports.usage.selection import Selection
 
 Group = Literal[
@@ -139,6 +140,7 @@ class Report(Body):
     partial: bool
     legacy: Legacy
     buckets: list[Bucket]
+    retrospective: list[Retrospective]
 
 
 def key_text(key: Any) -> str:
@@ -184,4 +186,5 @@ def report(guild: Guild, selection: Selection, group: Group) -> Report:
         partial=not is_covered(tallies) or start < tracked_from or legacy.calls > 0,
         legacy=legacy,
         buckets=[_bucket(each) for each in tallies],
+        retrospective=retrospective_estimates(guild.id, selection),
     )

@@ -49,6 +49,7 @@ API = {
     "PUT /scans/<uuid:id>": ADMINS,
     "PUT /scans/<uuid:id>/progress": CALLERS,
     "POST /requests": CALLERS,
+    "POST /reconcile": READERS,
     "GET /cost": READERS,
     "GET /stats": READERS,
     "GET /cost/settings": READERS,
@@ -74,6 +75,7 @@ PAGES = {
     "/self-hosting": READERS,
     "/self-hosting/settings": ADMINS,
     "/receipts": READERS,
+    "/reconcile": READERS,
     "/keys": ADMINS,
     "/credentials": ADMINS,
     "/members": ADMINS,
@@ -180,7 +182,9 @@ def test_pages(keys, logins):
         assert logins["moderator"].get(url).status_code == (
             200 if "moderator" in allowed else 403
         ), route
-        assert logins["moderator"].post(url).status_code == 403, route
+        assert logins["moderator"].post(url).status_code == (
+            200 if route == "/reconcile" else 403
+        ), route
         assert (
             logins["other admin"].get(url).status_code
             == logins["other admin"].post(url).status_code

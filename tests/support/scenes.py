@@ -43,5 +43,5 @@ def fill_guild(admin, label):
     people.invite("tea", "moderator", label)
     pages = ["", "?chart=tokens", "attempts", f"attempts/{attempt['id']}", "rates", "rates/import"]
     pages += [f"rates/edit?model={label}", "limits", f"limits/key:{name}", "keys", "credentials"]
-    pages += ["self-hosting", "self-hosting/settings", "receipts"]
+    pages += ["self-hosting", "self-hosting/settings", "receipts", "reconcile"]
     return [f"/g/tea/{page}" for page in (*pages, "members", "scans", "audit", "delete")]

@@ -4,7 +4,7 @@ from typing import Any
 
 from attempts.ledger import legacy
 from costledger import commands
-from costledger.tables import read_limited
+from costledger.tables import read_file
 from guilds.changes import COMMAND_LINE
 
 
@@ -15,8 +15,7 @@ class Command(commands.Command):
         parser.add_argument("file", type=Path, help=f"CSV with {', '.join(legacy.COLUMNS)}")
 
     def run(self, file: Path, **_: Any) -> None:
-        with file.open("rb") as opened:
-            days = legacy.read_legacy(read_limited(opened))
+        days = legacy.read_legacy(read_file(file))
         changed = legacy.import_legacy(days, COMMAND_LINE)
         calls, tokens = sum(day.calls for day in days), sum(day.input_tokens for day in days)
         self.stdout.write(f"{len(days):,} days, {calls:,} calls, {tokens:,} input tokens")

@@ -4,7 +4,7 @@ from typing import Any
 
 from costledger import commands
 from costledger.errors import Invalid
-from costledger.tables import read_limited
+from costledger.tables import read_file
 from guilds.changes import COMMAND_LINE
 from guilds.management import add_owner, owner_id
 from pricing.sheets import importing
@@ -25,8 +25,7 @@ class Command(commands.Command):
         self, file: Path, model: list[str], vendor: str | None, dry_run: bool, **options: Any
     ) -> None:
         guild_id = owner_id(options)
-        with file.open("rb") as opened:
-            sheet = importing.read_sheet(read_limited(opened, importing.MAX_SHEET_BYTES), file.name)
+        sheet = importing.read_sheet(read_file(file, importing.MAX_SHEET_BYTES), file.name)
         offers = _choose(sheet, model, vendor)
         added = importing.import_offers(guild_id, offers, COMMAND_LINE, dry_run=dry_run)
         for offer, is_new in zip(offers, added, strict=True):

@@ -1,0 +1,31 @@
+"""The optional price of a run. It never comes from a server's rates."""
+
+from pathlib import Path
+
+from costledger import wire
+from costledger.errors import Invalid
+from pricing.shapes import RateTerms
+
+
+class RunPrice(RateTerms, kw_only=True, omit_defaults=True):
+    """A rate in the API's format, with where it came from."""
+
+    revision: int | None = None
+    source: wire.Note | None = None
+    verified_at: str | None = None
+
+
+def read_price(text: bytes, where: str, model: str) -> RunPrice:
+    try:
+        price = wire.decode(text.removeprefix(b"\xef\xbb\xbf"), RunPrice)
+    except Invalid as refusal:
+        raise Invalid(f"{where}: {refusal.detail}") from None
+    if price.model != model:
+        raise Invalid(f"{where} prices {price.model}, but the run uses {model}.")
+    price.currency = price.currency.upper()
+    return price
+
+
+def price_in_folder(folder: Path, model: str) -> RunPrice | None:
+    path = folder / "pricing.json"
+    return read_price(path.read_bytes(), str(path), model) if path.exists() else None

@@ -1,0 +1,1 @@
+"""Each kind of labelled data that a benchmark can be prepared from."""

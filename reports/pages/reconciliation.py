@@ -1,0 +1,41 @@
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from costledger.tables import read_limited
+from guilds.access import Principal
+from guilds.pages.frame import Form, guild_page, show
+from reports.reconciliation.reconcile import MAX_BILL_BYTES, read_bills, reconcile
+
+LISTED_ROWS = 500
+
+
+class BillForm(Form):
+    bill = forms.FileField(help_text="JSON or CSV, up to 20 MiB.")
+    second = forms.FileField(
+        label="Second file", required=False, help_text="Usage and costs together explain the most."
+    )
+    provider = forms.RegexField(
+        r"^[^\x00-\x1f]{1,64}$",
+        required=False,
+        help_text="Empty takes those whose models the bill lists.",
+    )
+
+
+@guild_page("reconcile", posting_changes=False)
+def reconciliation(request: HttpRequest, principal: Principal) -> HttpResponse:
+    form, result = BillForm(request), None
+    if form.is_valid():
+        with form.showing_refusals():
+            given = form.cleaned_data
+            uploads = [file for file in (given["bill"], given["second"]) if file]
+            bill = read_bills([(file.name, read_limited(file, MAX_BILL_BYTES)) for file in uploads])
+            result = reconcile(principal.guild, bill, given["provider"] or None)
+    differing = [row for row in result.rows if not row.agrees] if result else []
+    return show(
+        request,
+        "reports/reconcile",
+        form=form,
+        result=result,
+        differing=differing[:LISTED_ROWS],
+        differences=len(differing),
+    )

@@ -1,0 +1,33 @@
+from typing import Any
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from costledger import wire
+from costledger.errors import TooLarge
+from costledger.http.api import Upload
+from costledger.tables import read_limited
+from guilds.access import Permission
+from guilds.api import GuildApiView, route
+from reports.reconciliation.reconcile import MAX_BILL_BYTES, Reconciliation, read_bills, reconcile
+
+
+class AccountQuery(wire.Body):
+    provider: wire.Label | None = None
+
+
+class ReconcileView(GuildApiView):
+    @route(Permission.VIEW, Reconciliation, body=Upload, query=AccountQuery)
+    def post(self, request: Request, guild: str) -> Response:
+        """Compare a bill, sent as the body or as multipart files named `file`. Stores nothing."""
+        plain: Any = request._request
+        if plain.content_type == "multipart/form-data":
+            files = [
+                (each.name, read_limited(each, MAX_BILL_BYTES))
+                for each in plain.FILES.getlist("file")
+            ]
+        elif len(request.body) > MAX_BILL_BYTES:
+            raise TooLarge("The file", MAX_BILL_BYTES)
+        else:
+            files = [("", request.body)]
+        return Response(reconcile(self.principal.guild, read_bills(files), self.query.provider))

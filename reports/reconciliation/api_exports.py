@@ -1,0 +1,93 @@
+"""The JSON of OpenAI's and Anthropic's usage and cost APIs."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from costledger import clock, wire
+from costledger.errors import Invalid
+from costledger.wire import Count
+from reports.reconciliation.bills import Bill
+from reports.reconciliation.names import anthropic_kind, split_line_item
+
+UnixTime = Annotated[int, Meta(ge=0, le=2**33)]
+
+
+class _Amount(msgspec.Struct):
+    value: Decimal | None = None
+    currency: str = "usd"
+
+
+class _CacheWrites(msgspec.Struct):
+    ephemeral_5m_input_tokens: Count | None = None
+    ephemeral_1h_input_tokens: Count | None = None
+
+
+class _Result(msgspec.Struct):
+    """The fields of all four. Which are present tells them apart."""
+
+    model: str | None = None
+    output_tokens: Count | None = None
+    input_tokens: Count | None = None
+    input_cached_tokens: Count | None = None
+    uncached_input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation: _CacheWrites | None = None
+    amount: _Amount | Decimal | None = None
+    line_item: str | None = None
+    currency: str = "USD"
+    token_type: str | None = None
+
+
+class _Bucket(msgspec.Struct):
+    results: list[_Result]
+    start_time: UnixTime | None = None
+    starting_at: str | None = None
+
+    def day(self) -> date:
+        if self.start_time is not None:
+            return datetime.fromtimestamp(self.start_time, UTC).date()
+        return clock.parse_time(self.starting_at or "", "starting_at").date()
+
+
+class _Page(msgspec.Struct):
+    data: list[_Bucket]
+    has_more: bool = False
+
+
+def read(data: bytes) -> Bill:
+    page = wire.decode(data, _Page)
+    bill = Bill(is_one_page_of_several=page.has_more)
+    for bucket in page.data:
+        bill.days.add(day := bucket.day())
+        for result in bucket.results:
+            _add(bill, day, result)
+    return bill
+
+
+def _add(bill: Bill, day: date, result: _Result) -> None:
+    if isinstance(result.amount, _Amount):  # OpenAI's costs, in dollars.
+        model, kind = split_line_item(result.line_item or "")
+        bill.add_amount(day, model, result.amount.value, result.amount.currency, kind)
+    elif result.amount is not None:  # Anthropic's costs, in cents.
+        kind = anthropic_kind(result.token_type or "")
+        bill.add_amount(day, result.model, result.amount.scaleb(-2), result.currency, kind)
+    elif result.uncached_input_tokens is not None:  # Anthropic's usage, whose counts are apart.
+        writes = result.cache_creation or _CacheWrites()
+        bill.add_tokens(
+            day,
+            result.model,
+            input=result.uncached_input_tokens,
+            cache_read=result.cache_read_input_tokens,
+            cache_write=writes.ephemeral_5m_input_tokens,
+            long_cache_write=writes.ephemeral_1h_input_tokens,
+            output=result.output_tokens,
+        )
+    elif result.input_tokens is not None:  # OpenAI's usage.
+        counts = {"cache_read": result.input_cached_tokens, "output": result.output_tokens}
+        bill.add_total_input(day, result.model, result.input_tokens, **counts)
+    else:
+        raise Invalid(f"A result for {day} has neither token counts nor an amount.")

@@ -1,0 +1,110 @@
+"""What every bill's reader gives: tokens and amounts by UTC day, model and token kind."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+
+from costledger.errors import Invalid
+from pricing.money import MILLION
+
+MAX_CELLS = 100_000
+NO_MODEL = "(no model)"
+
+
+@dataclass
+class Cell:
+    """One model on one day. No token is in two kinds, so `input` is uncached input only."""
+
+    tokens: Counter[str] = field(default_factory=Counter)
+    # In millionths of a micro, by token kind, or under "" where the bill does not say.
+    amounts: Counter[str] = field(default_factory=Counter)
+    currency: str = ""
+    rows_rounded_to_cents: int = 0
+
+    def take_currency(self, currency: str) -> None:
+        if self.currency not in ("", currency):
+            raise Invalid(f"One model is billed in both {self.currency} and {currency} on one day.")
+        self.currency = currency
+
+    def include(self, other: "Cell") -> None:
+        self.tokens.update(other.tokens)
+        self.amounts.update(other.amounts)
+        self.rows_rounded_to_cents += other.rows_rounded_to_cents
+        if other.currency:
+            self.take_currency(other.currency)
+
+
+@dataclass
+class Bill:
+    cells: dict[tuple[date, str], Cell] = field(default_factory=lambda: defaultdict(Cell))
+    days: set[date] = field(default_factory=set)  # Idle ones too.
+    token_kinds: set[str] = field(default_factory=set)
+    has_amounts: bool = False
+    is_one_page_of_several: bool = False
+
+    def _cell(self, day: date, model: str | None) -> Cell:
+        if len(self.cells) >= MAX_CELLS:
+            raise Invalid(f"The bill has more than {MAX_CELLS:,} pairs of day and model.")
+        self.days.add(day)
+        return self.cells[day, model[:200] if model and model != "--" else NO_MODEL]
+
+    def add_tokens(self, day: date, model: str | None, **counts: int | None) -> None:
+        """Each kind that is named is compared. A blank count is none used."""
+        self.token_kinds |= counts.keys()
+        if any(counts.values()):
+            self._cell(day, model).tokens.update({kind: n or 0 for kind, n in counts.items()})
+        self.days.add(day)
+
+    def add_total_input(
+        self, day: date, model: str | None, total: int | None, **others: int | None
+    ) -> None:
+        """For a bill whose input count includes the cached tokens."""
+        cached = sum(count or 0 for kind, count in others.items() if kind != "output")
+        if cached > (total or 0):
+            raise Invalid(f"On {day}, {model} has more cached tokens than input tokens.")
+        self.add_tokens(day, model, input=(total or 0) - cached, **others)
+
+    def add_amount(
+        self,
+        day: date,
+        model: str | None,
+        amount: Decimal | None,
+        currency: str,
+        kind: str = "",
+        *,
+        in_cents: bool = False,
+    ) -> None:
+        """`in_cents` says that the provider has rounded the amount to cents."""
+        self.has_amounts = True
+        self.days.add(day)
+        if amount is None or not (amount or in_cents):
+            return
+        if not (len(currency) == 3 and currency.isalpha()):
+            raise Invalid(f"On {day}, {currency[:20]!r} is not a three-letter currency code.")
+        if not amount.is_finite() or amount.copy_abs() >= 10**15:
+            raise Invalid(f"On {day}, an amount is too large.")
+        cell = self._cell(day, model)
+        cell.take_currency(currency.upper())
+        cell.amounts[kind] += round(amount * MILLION * MILLION)
+        cell.rows_rounded_to_cents += in_cents
+
+
+def combine(bills: list[Bill]) -> Bill:
+    """Several files of one account: usage with costs, or the pages of one export."""
+    whole = Bill()
+    for bill in bills:
+        for key, cell in bill.cells.items():
+            seen = whole.cells[key]
+            if (cell.tokens and seen.tokens) or (cell.amounts and seen.amounts):
+                raise Invalid(
+                    f"Two files both cover {key[1]} on {key[0]}, which would count it twice."
+                )
+            seen.include(cell)
+        whole.days |= bill.days
+        whole.token_kinds |= bill.token_kinds
+        whole.has_amounts |= bill.has_amounts
+    for has_amounts in (False, True):
+        pages = [bill for bill in bills if bill.has_amounts == has_amounts]
+        whole.is_one_page_of_several |= bool(pages) and all(p.is_one_page_of_several for p in pages)
+    return whole
