@@ -76,16 +76,16 @@ def settle(steps: Sequence[Settle]) -> list[Request | Refusal]:
 class _Settling:
     def __init__(self, steps: Sequence[Settle]) -> None:
         self._steps, guild_id = steps, steps[0].caller.guild_id
-        self._book = Book({step.caller for step in steps})
+        ids = {step.item.correlation_id for step in steps}
+        self._book = Book({step.caller for step in steps}, correlation_id=ids)
         self._prices = self._book.account(steps[0].caller).prices
         self._hosting = hosting_of(guild_id)
         self._settings = msgspec.convert(self._hosting.settings, CostSettings)
         self._reasoning_tokens = receipt_terms(guild_id).reasoning_tokens
-        ids = {step.item.correlation_id for step in steps}
         stored = REQUESTS.select(correlation_id=ids)
         self._settled = {row.correlation_id: row for row in stored if row.guild_id == guild_id}
         self._attempts: dict[UUID, list[Entry]] = defaultdict(list)
-        for entry in self._book.load(correlation_id=ids - self._settled.keys()):
+        for entry in self._book.loaded:
             if entry.guild_id == guild_id:
                 self._attempts[entry.correlation_id].append(entry)
         self._deducted = self._deductions(guild_id)

@@ -6,17 +6,29 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections
+import msgspec
 
 from attempts.limits.caps import Policy, Rules
 from attempts.limits.models import Limit
 from attempts.scans.models import Scan
-from guilds.models import HOUSE
+from costledger.db import bulk
+from costledger.db.bulk.statements import Query
+from guilds.models import HOUSE, Guild
 from guilds.tenancy import TenantModel
 from pricing.book import PriceSource, RateBook
 from pricing.models import Rate
 
 MAX_CACHED_GUILDS = 20_000
+
+
+class _Guild(msgspec.Struct, gc=False):
+    id: str
+    active: bool
+    deleting: bool
+    stamp: str
+
+
+_GUILDS = bulk.Table(Guild, _Guild, key=("id",))
 
 
 @dataclass(frozen=True)
@@ -46,42 +58,35 @@ _accounts: dict[str, Account] = {}
 _house: dict[str, _Terms] = {}
 
 
-def lock_accounts(guild_ids: Collection[str]) -> dict[str, Account]:
-    """Lock these guilds until the transaction ends. A deleted guild is left out.
+def open_accounts(guild_ids: Collection[str], also: Query) -> tuple[dict[str, Account], list[Any]]:
+    """Lock these guilds until the transaction ends, then read `also`. Deleted ones are left out.
 
     All ledger writes for a guild are made under this lock, always taken in order of id. So the
     code above it meets no races, and two commits cannot deadlock.
     """
-    db = connections[DEFAULT_DB_ALIAS]
-    with db.cursor() as cursor:
-        cursor.execute(
-            "SELECT id, active, stamp, (SELECT stamp FROM guilds house WHERE house.id = %s)"
-            f" FROM guilds WHERE id IN ({', '.join(['%s'] * len(guild_ids))}) AND NOT deleting"
-            f" ORDER BY id{' FOR UPDATE' if db.features.has_select_for_update else ''}",
-            [HOUSE, *guild_ids],
-        )
-        rows = cursor.fetchall()
-    # The subquery saw the house before any wait for a lock. Its own row, if locked, is newer.
-    house_stamp = next((row[2] for row in rows if row[0] == HOUSE), rows[0][3] if rows else "")
+    with_house, locked = _GUILDS.query(id={HOUSE, *guild_ids}), _GUILDS.query(id=guild_ids)
+    guilds, rows = bulk.read(with_house, also, locking=locked)
+    house_stamp = next(guild.stamp for guild in guilds if guild.id == HOUSE)
     found, stale = {}, {}
-    for guild_id, active, stamp, _ in rows:
-        account = _accounts.get(guild_id)
-        if account and account.stamps == (stamp, house_stamp):
-            found[guild_id] = account
-        else:
-            stale[guild_id] = (stamp, bool(active))
-    return found | _load_accounts(stale, house_stamp) if stale else found
+    for guild in guilds:
+        if guild.id in guild_ids and not guild.deleting:
+            account = _accounts.get(guild.id)
+            if account and account.stamps == (guild.stamp, house_stamp):
+                found[guild.id] = account
+            else:
+                stale[guild.id] = guild
+    return found | _load_accounts(stale, house_stamp) if stale else found, rows
 
 
-def _load_accounts(guilds: dict[str, tuple[str, bool]], house_stamp: str) -> dict[str, Account]:
+def _load_accounts(guilds: dict[str, _Guild], house_stamp: str) -> dict[str, Account]:
     house = _house.get(HOUSE)
     if house is None or house.stamp != house_stamp:
         house = _house[HOUSE] = _load_terms({HOUSE: house_stamp})[HOUSE]
-    terms = _load_terms({guild_id: stamp for guild_id, (stamp, _) in guilds.items()})
+    terms = _load_terms({guild.id: guild.stamp for guild in guilds.values()})
     loaded = {
         guild_id: Account(
             (own.stamp, house_stamp),
-            active=guilds[guild_id][1],
+            active=guilds[guild_id].active,
             prices=PriceSource(own.rates, house.rates),
             policy=Policy(guild_id, own.limits, house.limits),
             scans=own.scans,

@@ -7,9 +7,9 @@ from typing import Protocol, TypeVar
 from uuid import UUID
 
 from django.db import Error as DatabaseError
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import InterfaceError, OperationalError, connection
 
-from attempts.ledger.accounts import Account, lock_accounts
+from attempts.ledger.accounts import Account, open_accounts
 from attempts.ledger.entries import (
     CHANGING_COLUMNS,
     RETENTION_DAYS,
@@ -22,14 +22,14 @@ from attempts.ledger.models import Attempt
 from attempts.ledger.totals import TotalChanges
 from attempts.limits.admission import Admission
 from costledger import clock
-from costledger.db.bulk import Table
+from costledger.db import bulk
 from costledger.errors import AccountingUnavailable, NotFound, Refusal
 from guilds.changes import no_such_guild
 from guilds.models import HOUSE
 
 logger = logging.getLogger(__name__)
 
-ATTEMPTS = Table(Attempt, Entry, key=("uuid", "guild_id"))
+ATTEMPTS = bulk.Table(Attempt, Entry, key=("uuid", "guild_id"))
 RETRY_DELAYS_SECONDS = (0.02, 0.1, 0.4)
 
 T = TypeVar("T")
@@ -49,15 +49,16 @@ class Step(Protocol):
 
 
 class Book:
-    def __init__(self, callers: Collection[Caller]) -> None:
+    def __init__(self, callers: Collection[Caller], **ids: Collection[UUID]) -> None:
+        """Lock the callers' guilds, and load the attempts with these ids, of whichever guild."""
         guild_ids = {caller.guild_id for caller in callers}
         if any(caller.operator_paid for caller in callers):
             guild_ids.add(HOUSE)
-        self._accounts = lock_accounts(guild_ids)
+        self._accounts, self.loaded = open_accounts(guild_ids, ATTEMPTS.query(**ids))
         # Read under the locks, so that a guild's attempts never start before an earlier commit's.
         self.now = clock.now()
         self._oldest_day = self.now.date() - (RETENTION_DAYS - 1) * clock.DAY
-        self._stored: dict[tuple[str, UUID], Entry] = {}
+        self._stored = {(entry.guild_id, entry.uuid): entry for entry in self.loaded}
         self._changed: dict[tuple[str, UUID], Entry] = {}
         self._totals = TotalChanges()
         rules = {
@@ -66,12 +67,6 @@ class Book:
             if caller.guild_id in self._accounts
         }
         self.admission = Admission(rules, self.now)
-
-    def load(self, **among: Collection[UUID]) -> list[Entry]:
-        """Read attempts by an indexed id, whichever guild they belong to."""
-        found = ATTEMPTS.select(**among)
-        self._stored.update({(entry.guild_id, entry.uuid): entry for entry in found})
-        return found
 
     def account(self, caller: Caller) -> Account:
         try:
@@ -124,8 +119,7 @@ def commit(steps: Sequence[Step]) -> list[Result]:
     """Apply the steps in order, in one durable transaction. A refused step fails alone."""
 
     def apply_all() -> list[Result]:
-        book = Book({step.caller for step in steps})
-        book.load(uuid={step.id for step in steps})
+        book = Book({step.caller for step in steps}, uuid={step.id for step in steps})
         results = [book.run(step) for step in steps]
         book.save()
         return results
@@ -138,7 +132,7 @@ def durably(work: Callable[[], T]) -> T:
     delays = iter(RETRY_DELAYS_SECONDS)
     while True:
         try:
-            with transaction.atomic(durable=True):
+            with bulk.transaction():
                 return work()
         except DatabaseError as error:
             logger.warning("A ledger commit failed: %s", repr(error)[:300])

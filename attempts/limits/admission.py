@@ -31,7 +31,7 @@ class Admission:
     def __init__(self, rules: Collection[Rules], now: datetime) -> None:
         self._now = now
         self._keys = {cap: key_of_cap(cap, now) for each in rules for cap in each.caps}
-        self._stored = read_caps(self._keys, now)
+        self._stored = read_caps(self._keys, now.date())
         self._changes = MeterChanges()
         self._stored_in_flight: dict[tuple[str, str], int] = {}
         self._more_in_flight: Counter[tuple[str, str]] = Counter()

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from enum import Enum
+from enum import StrEnum
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import msgspec
@@ -39,14 +40,13 @@ class Limits(Body):
     training: bool | None = None
 
 
-class Span(Enum):
+class Span(StrEnum):
     MINUTE = "minute"
     DAY = "day"
     MONTH = "month"
 
     def period(self, at: datetime) -> str:
-        length = {"minute": 16, "day": 10, "month": 7}[self.value]
-        return at.isoformat()[:length]
+        return _periods(at)[self]
 
     def end(self, at: datetime) -> datetime:
         if self is Span.MINUTE:
@@ -55,7 +55,13 @@ class Span(Enum):
         return clock.midnight(day + clock.DAY if self is Span.DAY else clock.next_month(day))
 
 
-@dataclass(frozen=True)
+@lru_cache(maxsize=1)
+def _periods(at: datetime) -> dict[Span, str]:
+    text = at.isoformat()
+    return {Span.MINUTE: text[:16], Span.DAY: text[:10], Span.MONTH: text[:7]}
+
+
+@dataclass(frozen=True, eq=False)
 class Cap:
     """A number of attempts, or with a currency an amount in micros, for each period."""
 

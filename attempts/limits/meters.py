@@ -1,6 +1,6 @@
 """What each scope has used in each period."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date, datetime
 from functools import lru_cache
 from uuid import UUID
@@ -12,7 +12,8 @@ from attempts.ledger.totals import QUOTA_DAYS
 from attempts.limits.caps import CEILING, GUILD, Cap, key_scope
 from attempts.limits.models import Meter
 from costledger import clock
-from costledger.db.bulk import Table
+from costledger.db import bulk
+from costledger.db.bulk.statements import Query
 from guilds.models import HOUSE
 
 MeterKey = tuple[str, str, str, str]  # guild, period, scope, currency
@@ -38,7 +39,7 @@ class Reading(msgspec.Struct, gc=False):
         return (self.attempts, self.spent_micros, self.held_micros)
 
 
-METERS = Table(Meter, Reading, key=("guild_id", "period", "scope", "currency"))
+METERS = bulk.Table(Meter, Reading, key=("guild_id", "period", "scope", "currency"))
 
 
 def key_of_cap(cap: Cap, at: datetime) -> MeterKey:
@@ -89,20 +90,26 @@ class MeterChanges(dict[MeterKey, Reading]):
         METERS.add(changed, ("attempts", "refusals", "spent_micros", "held_micros"))
 
 
+def _query(keys: Collection[MeterKey]) -> Query:
+    guilds, periods, scopes = ({key[part] for key in keys} for part in range(3))
+    return METERS.query(guild_id=guilds, period=periods, scope=scopes)
+
+
+def _by_key(readings: list[Reading]) -> MeterChanges:
+    return MeterChanges({reading.key: reading for reading in readings})
+
+
 def read_meters(keys: Collection[MeterKey]) -> MeterChanges:
     """The stored readings. One that does not exist yet reads as zero."""
-    if not keys:
-        return MeterChanges()
-    guilds, periods, scopes, _ = map(set, zip(*keys, strict=True))
-    found = METERS.select(guild_id=guilds, period=periods, scope=scopes)
-    return MeterChanges({reading.key: reading for reading in found})
+    return _by_key(bulk.read(_query(keys))[0])
 
 
-def read_caps(caps: Collection[Cap], at: datetime) -> MeterChanges:
-    readings = read_meters({key_of_cap(cap, at) for cap in caps})
-    quotas = {cap.guild_id: cap for cap in caps if cap.is_guild_quota}
-    for day in QUOTA_DAYS.select(guild_id=quotas, day=[at.date()]):
-        readings[key_of_cap(quotas[day.guild_id], at)].attempts = day.calls
+def read_caps(keys: Mapping[Cap, MeterKey], day: date) -> MeterChanges:
+    quotas = {cap.guild_id: key for cap, key in keys.items() if cap.is_guild_quota}
+    meters, days = bulk.read(_query(keys.values()), QUOTA_DAYS.query(guild_id=quotas, day=[day]))
+    readings = _by_key(meters)
+    for quota in days:
+        readings[quotas[quota.guild_id]].attempts = quota.calls
     return readings
 
 
@@ -112,8 +119,7 @@ def verify_meters(
     """Compare the days and months that lie wholly after `start`."""
     days = clock.days(start, clock.today() + clock.DAY)
     periods = {day.isoformat() for day in days} | {f"{day:%Y-%m}" for day in days if day.day == 1}
-    found = METERS.select(guild_id=[guild_id], period=periods)
-    stored = MeterChanges({reading.key: reading for reading in found})
+    stored = _by_key(METERS.select(guild_id=[guild_id], period=periods))
     for key in sorted(stored.keys() | expected.keys()):
         if key[0] != guild_id or key[1] not in periods:
             continue

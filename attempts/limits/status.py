@@ -43,8 +43,9 @@ class Gauge(NamedTuple):
 
 def _gauges(caps: list[Cap]) -> list[Gauge]:
     now = clock.now()
-    stored = read_caps(caps, now)
-    readings = [(cap, stored[key_of_cap(cap, now)]) for cap in caps]
+    keys = {cap: key_of_cap(cap, now) for cap in caps}
+    stored = read_caps(keys, now.date())
+    readings = [(cap, stored[key]) for cap, key in keys.items()]
     return [
         Gauge(cap, r.spent_micros if cap.currency else r.attempts, r.held_micros, cap.span.end(now))
         for cap, r in readings

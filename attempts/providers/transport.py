@@ -38,9 +38,12 @@ class Transport:
     async def send(
         self, method: str, url: str, headers: dict[str, str], body: bytes
     ) -> httpx.Response:
+        # As a stream that is already read, which skips httpx's work on headers that aiohttp adds.
+        stream = httpx.ByteStream(body)
         request = httpx.Request(
-            method, _parse_url(url), headers=headers, content=body, extensions=_EXTENSIONS
+            method, _parse_url(url), headers=headers, stream=stream, extensions=_EXTENSIONS
         )
+        request.read()
         return await self._pool.handle_async_request(request)
 
     async def close(self) -> None:
