@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run demo test lint bench
+.PHONY: run demo test lint bench chaos
 
 run: $(VENV)/.installed
 	$(BIN)/costledger serve --port $(PORT)
@@ -23,6 +23,9 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

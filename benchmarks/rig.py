@@ -130,8 +130,8 @@ def children_of(process):
     return [int(pid) for listed in tasks for pid in listed.read_text().split()]
 
 
-def resident_mb(pid):
-    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+def resident_mb(pid, measure="VmRSS"):
+    return int(re.search(rf"{measure}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def web_process_mb(server):

@@ -3,12 +3,14 @@
 Django runs as WSGI on a fixed pool of threads, which keep their database connections.
 """
 
+import asyncio
 from typing import Any
 
 import msgspec
 from a2wsgi import WSGIMiddleware
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from django.db import InterfaceError, OperationalError
 from django.utils.module_loading import import_string
 
 from costledger.db.transactions import in_thread
@@ -51,12 +53,21 @@ async def _call_django(scope: Scope, receive: Receive, send: Send) -> None:
     await _django({**scope, "headers": headers}, replay, send)
 
 
-async def _lifespan(receive: Receive, send: Send) -> None:
+async def _prepare() -> None:
+    """A process that is replaced while the database is down waits for it, and does not give up."""
     from costledger import startup  # It has models, which need Django set up.
 
+    while True:
+        try:
+            return await in_thread(startup.prepare)
+        except (OperationalError, InterfaceError):
+            await asyncio.sleep(0.5)
+
+
+async def _lifespan(receive: Receive, send: Send) -> None:
     await receive()
     try:
-        await in_thread(startup.prepare)
+        await _prepare()
     except Exception as error:
         await send({"type": "lifespan.startup.failed", "message": str(error)})
         return

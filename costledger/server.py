@@ -18,7 +18,6 @@ from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
 
-from costledger.celery import embedded_worker
 from costledger.errors import Invalid
 
 MAX_CONNECTIONS_PER_WORKER = 8192
@@ -43,6 +42,8 @@ def check_port(host: str, port: int) -> None:
 
 def serve(host: str, port: int, workers: int, on_ready: Callable[[], None]) -> None:
     """Returns after SIGTERM or Ctrl-C, once the calls in flight have been recorded."""
+    from costledger.celery import embedded_worker  # The web processes import this module too.
+
     server = Granian(
         "costledger.asgi:application",
         address="127.0.0.1" if host == "localhost" else host,

@@ -16,7 +16,8 @@ from costledger.errors import Invalid, TooLarge
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 30 * 2**20
-MAX_TITLE_ROWS = 30
+MAX_TITLE_LINES = 100
+MAX_COLUMNS = 20_000
 MAX_CELL_CHARACTERS = 1_000_000
 SEPARATORS = ",;\t|"
 
@@ -47,7 +48,7 @@ class Table:
         self._data = data
         self._nearest_miss = list(layouts[-1])
         for separator in SEPARATORS:
-            for line, row in islice(self._read(separator, strict=False), MAX_TITLE_ROWS):
+            for line, row in self._read(separator, header_only=True):
                 if layout := self._layout_in(row, layouts):
                     self.layout, self.headings = layout, [cell.strip() for cell in row]
                     self._separator, self._header_line = separator, line
@@ -67,26 +68,32 @@ class Table:
                 self._nearest_miss = missing
         return ()
 
-    def _read(self, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    def _read(
+        self, separator: str, *, header_only: bool = False
+    ) -> Iterator[tuple[int, list[str]]]:
         text = io.TextIOWrapper(io.BytesIO(self._data), encoding="utf-8-sig", newline="")
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+        reader = csv.reader(
+            text, delimiter=separator, skipinitialspace=True, strict=not header_only
+        )
         line = 1
         try:
-            for row in reader:
+            for row in islice(reader, MAX_TITLE_LINES if header_only else None):
+                if len(row) > MAX_COLUMNS:
+                    raise Invalid(f"line {line} has more than {MAX_COLUMNS:,} cells.")
                 if any(cell.strip() for cell in row):
                     yield line, row
                 line = reader.line_num + 1
         except UnicodeDecodeError:
             raise Invalid('The file is not UTF-8 text. Save it as "CSV UTF-8".') from None
         except csv.Error as error:
-            if strict:
+            if not header_only:
                 raise Invalid(
                     f"line {line}: a quote is misplaced or never closed ({error})."
                 ) from None
 
     def __iter__(self) -> Iterator["Row"]:
         width = max(index for index, name in enumerate(self._names) if name) + 1
-        for line, row in self._read(self._separator, strict=True):
+        for line, row in self._read(self._separator):
             if line <= self._header_line or [cell.strip() for cell in row] == self.headings:
                 continue
             if len(row) > len(self._names) and any(cell.strip() for cell in row[width:]):

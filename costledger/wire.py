@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 MAX_COUNT = 2**53 - 1
 MAX_BATCH_ITEMS = 1000
+MAX_JSON_VALUES = 1_000_000
 
 _PATTERN_MEANINGS: dict[str, str] = {}
 
@@ -68,7 +69,15 @@ def _explain(error: Exception, subject: str) -> Invalid:
     return Invalid(f"{place}: {reason}"[:400] if place else reason[:400])
 
 
-def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
+def check_density(data: bytes | msgspec.Raw) -> None:
+    """A few megabytes of `[],[],…` would decode into gigabytes, so count before decoding."""
+    if len(data) > MAX_JSON_VALUES and sum(map(bytes(data).count, b",[{")) > MAX_JSON_VALUES:
+        raise Invalid(f"The JSON has more than {MAX_JSON_VALUES:,} commas and opening brackets.")
+
+
+def decode(data: bytes | msgspec.Raw, shape: type[T], *, any_size: bool = False) -> T:
+    if not any_size:
+        check_density(data)
     try:
         return msgspec.json.decode(data, type=shape)
     except RecursionError:

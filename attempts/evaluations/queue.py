@@ -12,8 +12,6 @@ import msgspec
 from django.conf import settings
 from django.core.cache import cache
 from django.db import IntegrityError
-from kombu.exceptions import OperationalError as BrokerError
-from redis import RedisError
 
 from attempts.evaluations import store
 from attempts.evaluations.models import Evaluation
@@ -24,8 +22,8 @@ from attempts.providers.comparisons import ComparisonResult, EvaluationRequest, 
 from attempts.providers.protocols import JEV
 from attempts.scans.scans import get_scan
 from costledger import clock, keyring
-from costledger.celery import app
 from costledger.errors import Conflict, Forbidden, LimitReached, NotFound
+from costledger.outages import outage_errors
 from costledger.wire import Body
 from guilds.access import Principal
 from guilds.providers import choose_credential
@@ -111,10 +109,15 @@ def _enqueue(
 
 def wake_a_worker() -> None:
     """One message serves every evaluation that is queued before a worker takes it up."""
+    # Imported here, so that a web process which queues nothing does not load Celery.
+    from kombu.exceptions import OperationalError as BrokerError
+
+    from costledger.celery import app
+
     try:
         if cache.add(WAKE_FLAG, True, timeout=2):
             app.send_task("attempts.tasks.run_evaluations", retry=False)
-    except (RedisError, BrokerError, OSError):
+    except outage_errors(BrokerError, OSError):
         logger.warning("The broker did not answer. The scheduler will find the queued work.")
 
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-import redis
 from cryptography.fernet import InvalidToken
 from django.conf import settings
 
 from costledger import keyring
 from costledger.errors import Refusal
 from costledger.files import write_durably
+from costledger.outages import outage_errors
 
 _PREFIX = "costledger:evaluation:"
 
@@ -25,7 +25,9 @@ class StoreUnavailable(Refusal):
 
 class _RedisShelf:
     def __init__(self, url: str) -> None:
-        self._redis = redis.Redis.from_url(url, socket_timeout=10, socket_connect_timeout=2)
+        from redis import Redis
+
+        self._redis = Redis.from_url(url, socket_timeout=10, socket_connect_timeout=2)
 
     def write(self, tokens: Mapping[str, bytes], lifetime_seconds: float) -> None:
         pipeline = self._redis.pipeline(transaction=False)
@@ -87,7 +89,7 @@ def _shelf_at(redis_url: str) -> _RedisShelf | _FolderShelf:
 def _shelf() -> Iterator[_RedisShelf | _FolderShelf]:
     try:
         yield _shelf_at(settings.REDIS_URL)
-    except (redis.RedisError, OSError) as error:
+    except outage_errors(OSError) as error:
         raise StoreUnavailable from error
 
 

@@ -29,7 +29,10 @@ def read_cases(data: bytes) -> list[Case]:
     """A JSON array of cases, or one case on each line."""
     text = data.removeprefix(codecs.BOM_UTF8)
     if text.lstrip().startswith(b"["):
-        place, raws = "case", [bytes(raw) for raw in wire.decode(text, list[msgspec.Raw])]
+        place, raws = (
+            "case",
+            [bytes(raw) for raw in wire.decode(text, list[msgspec.Raw], any_size=True)],
+        )
     else:
         place, raws = "line", text.splitlines()
     cases: dict[str, Case] = {}

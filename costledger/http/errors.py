@@ -7,7 +7,6 @@ from django.core.exceptions import RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
-from redis import RedisError
 from rest_framework import exceptions
 
 from costledger.errors import (
@@ -19,6 +18,7 @@ from costledger.errors import (
     TooLarge,
     Unauthenticated,
 )
+from costledger.outages import outage_errors
 
 
 def as_refusal(error: Exception) -> Refusal | None:
@@ -30,7 +30,7 @@ def as_refusal(error: Exception) -> Refusal | None:
             return TooLarge("The request body", settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
         case OperationalError() | InterfaceError():
             return Refusal("usage_accounting_unavailable", "The database did not answer.", 503)
-        case RedisError():
+        case _ if isinstance(error, outage_errors()):
             return Refusal("queue_unavailable", "Redis did not answer.", 503)
         case exceptions.NotAuthenticated():
             return Unauthenticated()

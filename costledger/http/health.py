@@ -3,9 +3,9 @@ from django.core.cache import cache
 from django.db import Error as DatabaseError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
-from redis import RedisError
 
 from costledger.models import Deployment
+from costledger.outages import outage_errors
 
 
 @require_safe
@@ -25,7 +25,7 @@ def ready(request: HttpRequest) -> JsonResponse:
         try:
             cache.get("ready")
             parts["redis"] = "ok"
-        except RedisError:
+        except outage_errors():
             parts["redis"] = "down"
     is_ready = parts["database"] == "ok"
     return JsonResponse(

@@ -7,7 +7,7 @@ from decimal import Decimal
 import msgspec
 from django.db import transaction
 
-from costledger import clock
+from costledger import clock, wire
 from costledger.errors import Invalid
 from guilds.changes import locked
 from pricing.book import RateBook
@@ -25,6 +25,7 @@ def read_sheet(data: bytes, file_name: str) -> Sheet:
     if not text.startswith((b"{", b"[")):
         sheet = own_csv.read(data, file_name)
     else:
+        wire.check_density(text)
         try:
             parsed = _decimals.decode(text)
             offers = litellm.read(parsed) if type(parsed) is dict else genai_prices.read(parsed)

@@ -22,7 +22,7 @@ class _Leaves(wire.Body):
 
 def _read(path: Path, shape: Any) -> Any:
     try:
-        return wire.decode(path.read_bytes(), shape)
+        return wire.decode(path.read_bytes(), shape, any_size=True)
     except Invalid as refusal:
         raise Invalid(f"{path}: {refusal.detail}") from None
 
