@@ -1,0 +1,1 @@
+"""Bounded load on loopback while processes are killed and the provider misbehaves."""

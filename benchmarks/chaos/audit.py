@@ -1,0 +1,59 @@
+"""Sets the provider's and the clients' own records beside the ledger. Import after `Rig.set_up`."""
+
+import subprocess
+from collections import Counter, defaultdict
+
+from attempts.evaluations.models import Evaluation
+from attempts.ledger.models import Attempt
+from attempts.ledger.oracle import scan
+from benchmarks.rig import COSTLEDGER
+
+
+def unfinished_evaluations():
+    return Evaluation.across_guilds.filter(due_at__isnull=False).count()
+
+
+def checks(provider, traffic, guild_ids, budget_micros):
+    """Each promise, with the number of times that it was broken."""
+    rows = defaultdict(list)
+    for guild_id in guild_ids:
+        for entry in scan(Attempt.objects.of(guild_id)):
+            rows[str(entry.correlation_id)].append(entry)
+    evaluations = {
+        str(key): status for key, status in Evaluation.across_guilds.values_list("uuid", "status")
+    }
+
+    def is_counted_once(correlation_id, attempt_id=None, cost=None):
+        successes = [entry for entry in rows[correlation_id] if entry.outcome == "success"]
+        return len(successes) == 1 and all(
+            entry.input_tokens == provider.input_tokens[correlation_id]
+            and attempt_id in (None, str(entry.uuid))
+            and cost in (None, str(entry.cost_micros))
+            for entry in successes
+        )
+
+    capped = [entry for entries in rows.values() for entry in entries if entry.guild_id == "capped"]
+    used = sum((entry.cost_micros or 0) + entry.hold_micros for entry in capped)
+    answered = [key for key, status in evaluations.items() if status == "done"]
+    print(
+        f"attempts: {dict(Counter(entry.outcome for entries in rows.values() for entry in entries))}"
+    )
+    print(f"evaluations: {dict(Counter(evaluations.values()))}")
+    print(f"budget: {used:,} of {budget_micros:,} millionths spent or held")
+    return {
+        "every request that the provider saw has a row": sum(
+            len(rows[key]) < n for key, n in provider.requests.items()
+        ),
+        "every answer that a client got is counted once": sum(
+            not is_counted_once(key, *got) for key, got in traffic.answers.items()
+        )
+        + sum(not is_counted_once(key) for key in answered),
+        "every evaluation that was accepted has ended": sum(
+            evaluations.get(key) not in ("done", "failed") for key in traffic.queued
+        ),
+        "the budget was reached and not exceeded": int(
+            used > budget_micros or not traffic.statuses[429]
+        ),
+        "verify is clean": subprocess.run([*COSTLEDGER, "verify"]).returncode,
+        "no reply was a 500": traffic.statuses[500],
+    }
