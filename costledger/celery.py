@@ -92,7 +92,9 @@ def embedded_worker() -> Iterator[None]:
         without_gossip=True, without_mingle=True, without_heartbeat=True
     )
     working = threading.Thread(target=worker.start, name="celery-worker", daemon=True)
-    scheduler: Any = EmbeddedService(app, thread=True, max_interval=1)
+    scheduler: Any = EmbeddedService(
+        app, thread=True, max_interval=1, scheduler_cls=app.conf.beat_scheduler
+    )
     working.start()
     scheduler.start()
     try:

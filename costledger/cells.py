@@ -24,7 +24,9 @@ _WRITTEN_WITH = {
     )
     for mark, group in (".,", ",.")
 }
-_NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}\b")
+_NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([/. -]) ?(\d{1,2})\2 ?\d{2,4}(?![\d:])")
+# dateutil takes UTC+2 to be two hours behind UTC, as POSIX does.
+_ZONE_BEFORE_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-]\d)", re.IGNORECASE)
 
 
 def _bare(text: str) -> str:
@@ -73,7 +75,7 @@ def count(text: str, file_mark: str | None) -> int:
 
 def day_first_in(text: str) -> bool | None:
     """Whether a date such as 31/01/2027 shows its order by itself."""
-    if not (found := _NUMERIC_DATE.match(text)):
+    if not (found := _NUMERIC_DATE.search(text[:80])):
         return None
     first, second = int(found[1]), int(found[3])
     return False if second > 12 else True if first > 12 or found[2] == "." else None
@@ -82,12 +84,12 @@ def day_first_in(text: str) -> bool | None:
 def time(text: str, file_day_first: Callable[[], bool | None]) -> datetime:
     """UTC, unless the text has an offset."""
     day_first = day_first_in(text)
-    found = _NUMERIC_DATE.match(text)
+    found = _NUMERIC_DATE.search(text[:80])
     if found and day_first is None and int(found[1]) != int(found[3]):
         day_first = file_day_first()
         if day_first is None:
             raise ValueError("could be day-first or month-first. Write it as YYYY-MM-DD.")
-    return _parse_time(text[:80], bool(day_first))
+    return _parse_time(_ZONE_BEFORE_OFFSET.sub("", text[:80]), bool(day_first))
 
 
 @lru_cache(maxsize=4096)

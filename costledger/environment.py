@@ -24,6 +24,16 @@ _ENGINES = {
     "django.db.backends.postgresql": "django.db.backends.postgresql",
     "django.db.backends.mysql": "django.db.backends.mysql",
 }
+# A server that vanishes without a word would otherwise hold the ledger's one writer for hours.
+_OPTIONS = {
+    "django.db.backends.postgresql": {
+        "connect_timeout": 5,
+        "tcp_user_timeout": 15_000,
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+    },
+    "django.db.backends.mysql": {"connect_timeout": 5},
+}
 
 if Path(".env").is_file():
     environ.Env.read_env(".env")
@@ -58,10 +68,9 @@ def database(default_file: Path) -> dict[str, Any]:
             "DATABASE_URL: Expected postgres://…/NAME, mysql://…/NAME or sqlite:///FILE"
         )
     engine = _ENGINES[config["ENGINE"]]
-    options = {} if engine == "costledger.db.sqlite" else {"connect_timeout": 5}
     return config | {
         "ENGINE": engine,
-        "OPTIONS": options | config.get("OPTIONS", {}),
+        "OPTIONS": _OPTIONS.get(engine, {}) | config.get("OPTIONS", {}),
         "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,
     }

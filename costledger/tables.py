@@ -1,5 +1,6 @@
 """The one reader of spreadsheet files. It takes them as people save them, and never guesses."""
 
+import codecs
 import csv
 import io
 import re
@@ -20,6 +21,7 @@ MAX_TITLE_LINES = 100
 MAX_COLUMNS = 20_000
 MAX_CELL_CHARACTERS = 1_000_000
 SEPARATORS = ",;\t|"
+_SIGNS = {"EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥"}
 
 csv.field_size_limit(MAX_CELL_CHARACTERS)
 
@@ -28,7 +30,7 @@ def read_limited(file: BinaryIO | Any, limit_bytes: int = MAX_FILE_BYTES) -> byt
     data = file.read(limit_bytes + 1)
     if len(data) > limit_bytes:
         raise TooLarge("The file", limit_bytes)
-    return data
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def read_file(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
@@ -165,6 +167,14 @@ class Row:
 
     def count(self, column: str, decimal_mark: str | None) -> int | None:
         return self._parse(column, lambda text: cells.count(text, decimal_mark))
+
+    def currency(self, *amount_columns: str) -> str:
+        """The code in the `currency` column, which no sign on an amount may contradict."""
+        code = self.require("currency", self.text("currency")).upper()
+        for sign in set("".join(map(self.text, amount_columns))) & {"$", *_SIGNS.values()}:
+            if sign != _SIGNS.get(code, "$"):
+                raise self.fault(f"an amount is in {sign}, but the currency is {code[:20]}.")
+        return code
 
     def time(self, column: str) -> datetime | None:
         return self._parse(

@@ -1,6 +1,8 @@
 """JSON as it crosses the API: camelCase, strictly typed, and refused with a reason."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -75,11 +77,25 @@ def check_density(data: bytes | msgspec.Raw) -> None:
         raise Invalid(f"The JSON has more than {MAX_JSON_VALUES:,} commas and opening brackets.")
 
 
+def leniently(parse: Callable[[Any], T], data: bytes | msgspec.Raw) -> T:
+    """Also take what Python and JavaScript write but JSON forbids: NaN, and half of an emoji."""
+    try:
+        return parse(data)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError as error:
+        try:
+            value = json.loads(bytes(data).decode(), parse_constant=lambda _: None)
+        except ValueError:
+            raise error from None
+        return parse(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
 def decode(data: bytes | msgspec.Raw, shape: type[T], *, any_size: bool = False) -> T:
     if not any_size:
         check_density(data)
     try:
-        return msgspec.json.decode(data, type=shape)
+        return leniently(partial(msgspec.json.decode, type=shape), data)
     except RecursionError:
         raise Invalid("The JSON is nested too deeply.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

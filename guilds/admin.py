@@ -8,7 +8,8 @@ from allauth.socialaccount.models import SocialApp, SocialToken
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
-from django.contrib.auth.models import Group
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.models import Group, User
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -27,7 +28,7 @@ MAX_COUNTED_ROWS = 10_000
 admin.site.site_header = admin.site.site_title = "costledger"
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 admin.site.has_permission = lambda request: request.user.is_active and request.user.is_superuser  # type: ignore[method-assign]
-admin.site.unregister([Group, EmailAddress, SocialApp, SocialToken])
+admin.site.unregister([Group, User, EmailAddress, SocialApp, SocialToken])
 
 
 class _CappedPaginator(Paginator):
@@ -74,6 +75,33 @@ def _checked(check: Any, *args: Any) -> Any:
         return check(*args)
     except Invalid as refusal:
         raise forms.ValidationError(refusal.detail) from None
+
+
+@admin.register(User)
+class AuditedUserAdmin(UserAdmin):
+    fieldsets = [(None, {"fields": ["username", "password", "is_active", "is_superuser"]})]
+    list_display = ["username", "is_active", "is_superuser", "last_login"]
+    list_filter = ["is_superuser", "is_active"]
+    actions = None
+
+    def log_addition(self, request: Any, obj: Any, message: Any) -> Any:
+        self._audit(request, "user.added", obj)
+
+    def log_change(self, request: Any, obj: Any, message: Any) -> Any:
+        self._audit(request, "user.changed", obj)
+
+    def delete_model(self, request: Any, obj: Any) -> None:
+        self._audit(request, "user.deleted", obj)
+        super().delete_model(request, obj)
+
+    def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
+        obj.is_staff = obj.is_superuser
+        super().save_model(request, obj, form, change)
+
+    def _audit(self, request: Any, action: str, user: User) -> None:
+        facts = {"user": user.username, "operator": user.is_superuser, "active": user.is_active}
+        with locked(HOUSE):
+            audit(HOUSE, request.user.username, action, **facts)
 
 
 class GuildForm(forms.ModelForm):

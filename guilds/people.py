@@ -11,6 +11,7 @@ from django.utils.http import urlsafe_base64_encode
 
 from costledger import clock
 from costledger.errors import Invalid, NotFound
+from guilds.access import roles_of
 from guilds.changes import audit, locked
 from guilds.keys import digest
 from guilds.models import HOUSE, Invitation, Member, Role
@@ -70,8 +71,6 @@ def set_member(guild_id: str, user: User, role: str | None, actor: str) -> None:
         else:
             member.update_or_create(guild_id=guild_id, user=user, defaults={"role": role})
             audit(guild_id, actor, "member.set", user=user.username, role=role)
-        if role != Role.ADMIN:  # Or they could let themselves back in.
-            Invitation.objects.of(guild_id).filter(created_by=user.username).delete()
 
 
 def invite(guild_id: str, role: str, actor: str) -> str:
@@ -100,15 +99,23 @@ def withdraw_invitation(guild_id: str, invitation_id: int, actor: str) -> None:
 def find_invitation(token: str) -> Invitation:
     live = Invitation.across_guilds.filter(expires_at__gt=clock.now(), guild__deleting=False)
     invitation = live.select_related("guild").filter(digest=digest(token)).first()
-    if invitation is None:
+    if invitation is None or not _is_admin(invitation.created_by, invitation.guild_id):
         raise NotFound("This invitation has been used, withdrawn or left too long.")
     return invitation
+
+
+def _is_admin(username: str, guild_id: str) -> bool:
+    """An invitation lasts only as long as its maker's role, or they could let themselves back in."""
+    user = User.objects.filter(username=username, is_active=True).first()
+    return user is not None and (user.is_superuser or roles_of(user).get(guild_id) == Role.ADMIN)
 
 
 def accept_invitation(token: str, user: User) -> Invitation:
     """A new user is saved only if the invitation holds. It never lowers a member's role."""
     with locked(find_invitation(token).guild_id):
         invitation = find_invitation(token)
+        if user.username == invitation.created_by:
+            raise Invalid("This invitation is your own. Send it to someone else.")
         user.save()
         members = Member.objects.of(invitation.guild_id)
         if not members.filter(user=user, role=Role.ADMIN).exists():

@@ -9,7 +9,7 @@ accounts = [
     path("login/", account.login, name="account_login"),
     path("logout/", account.logout, name="account_logout"),
     path("inactive/", account.account_inactive, name="account_inactive"),
-    path("password/", account.PasswordChangeView.as_view(), name="account_change_password"),
+    path("password/", sign_in.change_password, name="account_change_password"),
     path("password/<uidb64>/<token>/", sign_in.SetPasswordView.as_view(), name="set-password"),
     path("discord/login/", sign_in.discord_login, name="discord_login"),
     path("discord/login/callback/", sign_in.discord_login, {"callback": True}, "discord_callback"),

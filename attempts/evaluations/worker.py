@@ -1,17 +1,19 @@
 """Takes due evaluations under a lease, runs them together, and records how each ended."""
 
-import asyncio
 import logging
 import time
 import uuid
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
 from django.conf import settings
 from django.core.cache import cache
+from django.db import Error as DatabaseError
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -24,7 +26,8 @@ from attempts.providers.dispatcher import AlreadyDispatched, Call, Reply
 from attempts.providers.protocols import JEV
 from attempts.routes import RouteCache
 from costledger import clock
-from costledger.errors import LimitReached, Refusal
+from costledger.db.transactions import in_thread
+from costledger.errors import AccountingUnavailable, LimitReached, Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +56,7 @@ def run_due_evaluations() -> None:
     if not taken:
         return
     stored = store.get([name for row in taken for name in (row.payload_name, row.answers_name)])
-    jobs = [_Job(row, stored) for row in taken]
+    jobs = [_Job(row, lease, stored) for row in taken]
     running = {background.loop.submit(job.run()): job for job in jobs}
     renew_every = settings.EVALUATION_LEASE_SECONDS / 3
     renewed_at = time.monotonic()
@@ -92,24 +95,39 @@ def _take(lease: uuid.UUID) -> tuple[list[Evaluation], bool]:
     return taken, len(found) == BATCH_EVALUATIONS or len(taken) < len(found)
 
 
+@contextmanager
+def _still_ours(jobs: Iterable["_Job"]) -> Iterator[list["_Job"]]:
+    """A worker that stalled past its lease must not overwrite its successor's work."""
+    by_id = {job.row.pk: job for job in jobs}
+    with transaction.atomic():
+        rows = Evaluation.across_guilds.filter(pk__in=by_id).order_by("pk").select_for_update()
+        yield [
+            by_id[pk] for pk, lease in rows.values_list("pk", "lease") if lease == by_id[pk].lease
+        ]
+
+
 def _settle(endings: dict["_Job", _Ending], lease: uuid.UUID) -> None:
     """Answers are stored before the row says so, and payloads are deleted after it does."""
     groups: dict[_Ending, list[_Job]] = defaultdict(list)
-    for job, ending in endings.items():
-        groups[ending].append(job)
-    for ending, jobs in groups.items():
-        now, rows = clock.now(), [job.row for job in jobs]
-        leased = _leased(rows, lease)
-        if ending.status == Status.QUEUED:
-            _save_progress(jobs, PAYLOAD_LIFETIME.total_seconds())
-            due_at = now + timedelta(seconds=ending.wait_seconds)
-            leased.update(status=Status.QUEUED, lease=None, due_at=due_at)
-            continue
-        _save_progress(jobs, settings.ANSWER_LIFETIME_SECONDS)
-        leased.update(
-            status=ending.status, error=ending.error, lease=None, due_at=None, finished_at=now
-        )
-        store.delete([row.payload_name for row in rows])
+    with _still_ours(endings) as ours:
+        for job in ours:
+            groups[endings[job]].append(job)
+        for ending, jobs in groups.items():
+            now, leased = clock.now(), _leased([job.row for job in jobs], lease)
+            if ending.status == Status.QUEUED:
+                _save_progress(jobs, PAYLOAD_LIFETIME.total_seconds())
+                due_at = now + timedelta(seconds=ending.wait_seconds)
+                leased.update(status=Status.QUEUED, lease=None, due_at=due_at)
+            else:
+                _save_progress(jobs, settings.ANSWER_LIFETIME_SECONDS)
+                leased.update(
+                    status=ending.status,
+                    error=ending.error,
+                    lease=None,
+                    due_at=None,
+                    finished_at=now,
+                )
+    store.delete([job.row.payload_name for job in ours if endings[job].status != Status.QUEUED])
 
 
 def _save_progress(jobs: list["_Job"], lifetime_seconds: float) -> None:
@@ -118,8 +136,8 @@ def _save_progress(jobs: list["_Job"], lifetime_seconds: float) -> None:
 
 
 class _Job:
-    def __init__(self, row: Evaluation, stored: dict[str, bytes]) -> None:
-        self.row = row
+    def __init__(self, row: Evaluation, lease: uuid.UUID, stored: dict[str, bytes]) -> None:
+        self.row, self.lease = row, lease
         self.progress = msgspec.json.decode(stored.get(row.answers_name, b"{}"), type=Progress)
         self._payload = stored.get(row.payload_name)
 
@@ -138,7 +156,7 @@ class _Job:
         except AlreadyDispatched:
             return _Ending(Status.FAILED, "interrupted")
         except Refusal as refusal:
-            return _after_refusal(refusal)
+            return _after_refusal(refusal, clock.now() - self.row.created_at)
         except Exception as error:  # Its message could quote the payload.
             logger.error("An evaluation crashed.", extra={"cause": type(error).__name__})
             return _Ending(Status.FAILED, "server_error")
@@ -152,12 +170,21 @@ class _Job:
         return sent.reply
 
     async def _checkpoint(self) -> None:
-        await asyncio.to_thread(_save_progress, [self], PAYLOAD_LIFETIME.total_seconds())
+        def save() -> None:
+            with _still_ours([self]) as ours:
+                _save_progress(ours, PAYLOAD_LIFETIME.total_seconds())
+
+        try:
+            await in_thread(save)
+        except DatabaseError:
+            raise AccountingUnavailable from None
 
 
-def _after_refusal(refusal: Refusal) -> _Ending:
+def _after_refusal(refusal: Refusal, age: timedelta) -> _Ending:
     if isinstance(refusal, LimitReached) and refusal.retry_after_seconds <= MAX_LIMIT_WAIT_SECONDS:
-        return _Ending(Status.QUEUED, wait_seconds=refusal.retry_after_seconds)
+        # Longer as it ages, because a stuck hold can stand in the way all day.
+        patience = age // timedelta(seconds=10)
+        return _Ending(Status.QUEUED, wait_seconds=max(refusal.retry_after_seconds, patience))
     if refusal.code == "scan_paused":
         return _Ending(Status.QUEUED, wait_seconds=PAUSED_SCAN_WAIT_SECONDS)
     if refusal.status == 503:  # Nothing was sent.

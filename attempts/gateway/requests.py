@@ -15,7 +15,7 @@ from django.http.multipartparser import MultiPartParser, MultiPartParserError
 from attempts.items import Reservation
 from attempts.providers import bounds, jev
 from attempts.providers.dispatcher import Call
-from attempts.providers.protocols import CHAT, EMBEDDINGS, SYSTEM_ONE, Endpoint
+from attempts.providers.protocols import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, SYSTEM_ONE, Endpoint
 from attempts.providers.replies import fields_of, value_of
 from costledger import wire
 from costledger.errors import Invalid, TooLarge
@@ -47,6 +47,13 @@ _FORWARDED_PREFIXES = ("typesafe-", "x-typesafe-", "x-stainless-")
 _ACCOUNT_HEADERS = ("openai-organization", "openai-project")
 
 
+_CAP_FIELDS = {
+    CHAT: ("max_tokens", "max_completion_tokens"),
+    RESPONSES: ("max_output_tokens",),
+    MESSAGES: ("max_tokens",),
+}
+
+
 class _Envelope(msgspec.Struct):
     model: wire.ModelName
     stream: bool | None = None
@@ -58,8 +65,8 @@ class _Envelope(msgspec.Struct):
     max_completion_tokens: Any = None
     max_output_tokens: Any = None
 
-    def output_cap(self) -> int | None:
-        given = (self.max_tokens, self.max_completion_tokens, self.max_output_tokens)
+    def output_cap(self, endpoint: Endpoint) -> int | None:
+        given = [getattr(self, field) for field in _CAP_FIELDS.get(endpoint, ())]
         caps = [cap for cap in given if type(cap) is int and cap > 0]
         choices = self.n if type(self.n) is int and self.n > 1 else 1
         if not caps and choices == 1:
@@ -95,7 +102,9 @@ def read_call(
     reservation = _reservation(envelope.model, headers)
     reservation.provider = provider
     reservation.max_input_tokens = bounds.max_input_tokens(json_body, attached_images)
-    reservation.max_output_tokens = 0 if endpoint is EMBEDDINGS else envelope.output_cap()
+    if endpoint is not SYSTEM_ONE and bounds.refers_elsewhere(json_body):
+        reservation.max_input_tokens += settings.HOLD_INPUT_TOKENS
+    reservation.max_output_tokens = 0 if endpoint is EMBEDDINGS else envelope.output_cap(endpoint)
     call = Call(endpoint, reservation, body, settings.CALL_DEADLINE_SECONDS, forwarded)
 
     if endpoint is SYSTEM_ONE:
@@ -144,7 +153,7 @@ def _read_multipart(content_type: str, body: bytes) -> tuple[bytes, int]:
     try:
         parser = MultiPartParser(meta, io.BytesIO(body), [MemoryFileUploadHandler()])
         fields, files = parser.parse()
-    except (MultiPartParserError, SuspiciousOperation) as error:
+    except (MultiPartParserError, SuspiciousOperation, LookupError, ValueError) as error:
         raise Invalid(f"The multipart body is not valid: {str(error)[:100]}") from None
     if "request" not in fields:
         raise Invalid("The multipart body has no part named `request`.")

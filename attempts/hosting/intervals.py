@@ -4,7 +4,7 @@ import uuid
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from attempts.hosting.models import GpuInterval
 from attempts.hosting.settings import GpuPrice, Gpus, cost_settings
@@ -54,14 +54,16 @@ def _new(writer: Writer, kind: str, start: datetime, details: Details) -> GpuInt
     )
 
 
-def _save(writer: Writer, interval: GpuInterval, verb: str, details: Details) -> GpuInterval:
+def _save(
+    writer: Writer, interval: GpuInterval, verb: str, moment: datetime, details: Details
+) -> GpuInterval:
     start, end = interval.started_at, interval.ended_at
-    if (end or start) > clock.now():
-        raise Invalid(f"{clock.format_time(end or start)} is in the future.")
+    if moment > clock.now():
+        raise Invalid(f"{clock.format_time(moment)} is in the future.")
     if end and end < start:
         raise Invalid(f"The interval began at {clock.format_time(start)}, and cannot end earlier.")
     interval.save()
-    source, at = details.source or writer.source, clock.format_time(end or start)
+    source, at = details.source or writer.source, clock.format_time(moment)
     facts = {"kind": interval.kind, "at": at, "source": source, "note": details.note or ""}
     audit(writer.guild_id, writer.actor, f"gpu_interval.{verb}", **facts)
     Event(
@@ -74,34 +76,48 @@ def _save(writer: Writer, interval: GpuInterval, verb: str, details: Details) ->
     return interval
 
 
-def open_intervals(guild_id: str, kind: str) -> QuerySet[GpuInterval]:
-    return GpuInterval.objects.of(guild_id).filter(kind=kind, ended_at=None)
-
-
 def begin(writer: Writer, kind: str, at: datetime, details: Details) -> GpuInterval:
-    """An endpoint that is already up stays as it is, unless its price or GPUs have changed."""
     with locked(writer.guild_id):
         new = _new(writer, kind, at, details)
-        for running in open_intervals(writer.guild_id, kind) if kind == Kind.ENDPOINT else ():
-            same = (running.per_hour_micros, running.gpus) == (new.per_hour_micros, new.gpus)
-            if same and running.started_at <= at <= clock.now():
-                return running
-            running.ended_at = max(at, running.started_at)
-            _save(writer, running, "closed", details)
-        return _save(writer, new, "opened", details)
+        if kind == Kind.ENDPOINT:
+            new.switched = True
+            later = _switches(writer).filter(started_at__gt=at).order_by("started_at").first()
+            new.ended_at = later.started_at if later else None
+            _end_running(writer, at)
+        return _save(writer, new, "opened", at, details)
 
 
 def close(
     writer: Writer, kind: str, at: datetime, details: Details, only: int | None = None
 ) -> list[GpuInterval]:
-    """Close the open intervals of a kind, or `only` one of them. There may be none."""
+    """Close the open intervals of a kind, or `only` one job. There may be none."""
     with locked(writer.guild_id):
-        running = [
-            each for each in open_intervals(writer.guild_id, kind) if only in (None, each.pk)
-        ]
-        for interval in running:
-            interval.ended_at = at
-            _save(writer, interval, "closed", details)
+        if kind == Kind.ENDPOINT:
+            running = _end_running(writer, at)
+            mark = _new(writer, kind, at, Details(per_hour="0", source=details.source))
+            mark.switched, mark.ended_at = True, at
+            _save(writer, mark, "closed", at, details)
+            return running
+        jobs = GpuInterval.objects.of(writer.guild_id).filter(kind=kind, ended_at=None)
+        running = [job for job in jobs if only in (None, job.pk)]
+        for job in running:
+            job.ended_at = at
+            _save(writer, job, "closed", at, details)
+    return running
+
+
+def _switches(writer: Writer) -> QuerySet[GpuInterval]:
+    """Each up, and each down as an interval of no length. So they can arrive in any order."""
+    return GpuInterval.objects.of(writer.guild_id).filter(switched=True)
+
+
+def _end_running(writer: Writer, at: datetime) -> list[GpuInterval]:
+    running = list(
+        _switches(writer).filter(Q(ended_at=None) | Q(ended_at__gt=at), started_at__lte=at)
+    )
+    for interval in running:
+        interval.ended_at = at
+        interval.save(update_fields=["ended_at"])
     return running
 
 
@@ -112,7 +128,7 @@ def record(
     with locked(writer.guild_id):
         interval = _new(writer, kind, start, details)
         interval.ended_at = end
-        return _save(writer, interval, "recorded", details)
+        return _save(writer, interval, "recorded", end, details)
 
 
 def time_or_now(text: str | None) -> datetime:

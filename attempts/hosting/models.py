@@ -54,6 +54,7 @@ class RequestHour(TenantModel):
     reached_student = models.BigIntegerField()
     partial = models.BigIntegerField()
     baseline_known = models.BigIntegerField()
+    avoided_known = models.BigIntegerField()
     baseline_micros = ExactField()
     student_micros = ExactField()
     teacher_micros = ExactField()
@@ -95,6 +96,7 @@ class GpuInterval(TenantModel):
     gpus = models.IntegerField()
     currency = models.CharField(max_length=3, blank=True)  # Blank if the guild had named none.
     note = models.CharField(max_length=500, blank=True)
+    switched = models.BooleanField(default=False)  # Made by an endpoint's up or down.
     source = models.CharField(max_length=64)
 
     class Meta(TenantModel.Meta):

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
-from django.conf import settings
 from msgspec.structs import replace
 
 from attempts.hosting import requests
@@ -17,6 +16,7 @@ from attempts.hosting.settings import CostSettings, hosting_of, receipt_terms
 from attempts.items import STUDENT_ROLES
 from attempts.ledger.book import Book, durably
 from attempts.ledger.entries import Caller, Entry
+from attempts.ledger.pending import call_deadline_before
 from costledger import clock
 from costledger.db.bulk import Table
 from costledger.errors import Conflict, NotFound, Refusal
@@ -33,6 +33,7 @@ class Hour(msgspec.Struct, gc=False):
     reached_student: int = 0
     partial: int = 0
     baseline_known: int = 0
+    avoided_known: int = 0
     baseline_micros: int = 0
     student_micros: int = 0
     teacher_micros: int = 0
@@ -54,6 +55,7 @@ class Hour(msgspec.Struct, gc=False):
             self.baseline_known += 1
             self.baseline_micros += request.baseline_micros
             if request.served_by == "student":
+                self.avoided_known += 1
                 self.avoided_micros += request.baseline_micros - request.teacher_micros
 
 
@@ -138,14 +140,19 @@ class _Settling:
         return request
 
     def _calls_of(self, step: Settle) -> list[Entry]:
-        attempts = self._attempts[step.item.correlation_id]
+        # In a backfill, an audit that came after the request may be stored already.
+        attempts = [
+            e
+            for e in self._attempts[step.item.correlation_id]
+            if not step.at or e.started_at <= step.at
+        ]
         calls = [entry for entry in attempts if entry.role]
         if not any(map(step.caller.owns, calls)):
             detail = "This key has no attempt with a role under this correlation id."
             raise NotFound(detail, "attempt_not_found")
         if len(calls) > MAX_CALLS:
             raise Conflict("too_many_calls", f"A request can hold {MAX_CALLS} calls at most.")
-        deadline = self._book.now - timedelta(seconds=settings.CALL_DEADLINE_SECONDS)
+        deadline = call_deadline_before(self._book.now)
         if any(entry.is_pending and entry.started_at > deadline for entry in attempts):
             raise Conflict("attempts_pending", "An attempt of this request has not ended yet.")
         return sorted(calls, key=lambda call: (call.started_at, call.retry, call.uuid))

@@ -2,7 +2,7 @@ from uuid import UUID
 
 from attempts.items import Completion, Reservation
 from attempts.ledger.entries import Caller, Entry
-from attempts.ledger.steps import Finalize, Reserve
+from attempts.ledger.steps import OUR_CLAIM, Finalize, Reserve
 from attempts.ledger.writer import writer
 from attempts.providers.dispatcher import AlreadyDispatched
 from costledger.errors import AccountingUnavailable
@@ -15,6 +15,7 @@ class LedgerJournal:
         self.caller = caller
 
     async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> Entry:
+        claim = OUR_CLAIM + claim
         step = Reserve(caller=self.caller, item=reservation, endpoint=endpoint, claim=claim)
         entry = await writer.apply(step)
         if not entry.is_claimed_by(claim):
@@ -23,6 +24,8 @@ class LedgerJournal:
 
     async def finalize(self, attempt_id: UUID, completion: Completion) -> Entry:
         try:
-            return await writer.apply(Finalize(self.caller, attempt_id, completion))
+            return await writer.apply(
+                Finalize(self.caller, attempt_id, completion, by_dispatcher=True)
+            )
         except AccountingUnavailable:
             raise AccountingUnavailable(sent=True) from None

@@ -1,10 +1,16 @@
-from datetime import date
+from datetime import date, datetime, timedelta
 
+from django.conf import settings
 from django.db.models import QuerySet
 
 from attempts.items import PENDING
 from attempts.ledger.models import Attempt, Total
 from costledger import clock
+
+
+def call_deadline_before(now: datetime) -> datetime:
+    """An attempt that began before this and is still pending will not report back."""
+    return now - timedelta(seconds=settings.CALL_DEADLINE_SECONDS)
 
 
 def attempts_in(guild_id: str, totals: QuerySet[Total]) -> QuerySet[Attempt]:

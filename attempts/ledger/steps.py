@@ -15,12 +15,14 @@ from attempts.ledger import entries
 from attempts.ledger.accounts import Account
 from attempts.ledger.book import Book
 from attempts.ledger.entries import Caller, Entry
+from attempts.ledger.pending import call_deadline_before
 from attempts.scans.models import Scan
 from costledger.errors import Conflict, Forbidden, NotFound
 from guilds.changes import audit
 from pricing.tariff import UNKNOWN_USAGE, Tariff
 
 RECORDED_CLAIM = "recorded"
+OUR_CLAIM = "costledger:"  # Starts the claim of each call that we send ourselves.
 
 
 class _Opening(msgspec.Struct, kw_only=True):
@@ -58,6 +60,17 @@ def _id_taken() -> Conflict:
 
 def _tariff(account: Account, entry: Entry) -> Tariff | None:
     return None if entry.rate_id is None else account.prices.by_id(entry.rate_id).tariff
+
+
+def _check_may_end(book: Book, caller: Caller, entry: Entry) -> None:
+    """Otherwise a client could end its gateway call first, with no usage, and pay nothing."""
+    if entry.claim.startswith(OUR_CLAIM) and not (
+        caller.is_admin and entry.started_at < call_deadline_before(book.now)
+    ):
+        raise Conflict(
+            "attempt_in_flight",
+            "costledger sent this call, and records its end. Past the call deadline, an admin may.",
+        )
 
 
 class Reserve(_Opening, kw_only=True):
@@ -102,11 +115,14 @@ class Finalize(msgspec.Struct):
     caller: Caller
     id: UUID
     completion: Completion
+    by_dispatcher: bool = False
 
     def apply(self, book: Book) -> Entry:
         entry = book.get(self.caller, self.id)
         if not entry.is_pending:
             return entry
+        if not self.by_dispatcher:
+            _check_may_end(book, self.caller, entry)
         cancelled = self.completion.outcome == "failure" and self.completion.usage == UNKNOWN_USAGE
         if entry.outcome == "reserved" and not cancelled:
             raise Conflict(
@@ -130,6 +146,7 @@ class Record(_Opening, kw_only=True):
             raise _id_taken()
         if not entry.is_pending:
             return entry
+        _check_may_end(book, self.caller, entry)
         tariff = _tariff(book.account(self.caller), entry)
         sent = entry if entry.claim else entries.dispatched(entry, RECORDED_CLAIM)
         ended = entries.completed(sent, self.completion, tariff, at)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from typing import NoReturn
 
@@ -12,7 +12,7 @@ from django.db import transaction
 
 from attempts.items import STUDENT_ROLES
 from attempts.ledger.entries import Entry
-from attempts.ledger.pending import pending_attempts
+from attempts.ledger.pending import call_deadline_before, pending_attempts
 from attempts.limits.caps import GUILD, Cap, Rules, Span
 from attempts.limits.meters import MeterChanges, key_of_cap, key_of_scan, read_caps, read_meters
 from attempts.limits.models import Event
@@ -37,7 +37,7 @@ class Admission:
         self._more_in_flight: Counter[tuple[str, str]] = Counter()
         self._touched: set[Rules] = set()
         self._refused: set[tuple[Rules, Cap]] = set()
-        self._flight_start = now - timedelta(seconds=settings.CALL_DEADLINE_SECONDS)
+        self._flight_start = call_deadline_before(now)
 
     def admit(self, entry: Entry, rules: Rules, tariff: Tariff | None) -> int:
         """Return the hold that the attempt takes, or raise the refusal."""

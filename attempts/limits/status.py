@@ -1,16 +1,15 @@
 """How full each cap is, and which holds are stuck."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
-from django.conf import settings
 from django.db.models import Q
 
 from attempts.items import PENDING
 from attempts.ledger.entries import Entry
 from attempts.ledger.models import Total
 from attempts.ledger.oracle import read_entries
-from attempts.ledger.pending import attempts_in
+from attempts.ledger.pending import attempts_in, call_deadline_before
 from attempts.limits.caps import GUILD, Cap, Policy, Span
 from attempts.limits.meters import key_of_cap, read_caps, read_meters
 from costledger import clock
@@ -82,7 +81,7 @@ def stuck_holds(guild_id: str) -> list[Entry]:
     """Holds that still count against a budget, for calls that are over or past their deadline."""
     month_start = clock.today().replace(day=1)
     holding = Total.objects.of(guild_id).filter(day__gte=month_start).exclude(hold_micros=0)
-    overdue = clock.now() - timedelta(seconds=settings.CALL_DEADLINE_SECONDS)
+    overdue = call_deadline_before(clock.now())
     stuck = (
         attempts_in(guild_id, holding)
         .filter(~Q(outcome__in=PENDING) | Q(started_at__lt=overdue))

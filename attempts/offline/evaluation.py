@@ -1,6 +1,6 @@
 """`evaluate`: a file of cases in, and a file of results out."""
 
-import codecs
+import hashlib
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import UUID
@@ -25,9 +25,14 @@ class _GivenCase(wire.Body):
     comparisons: Annotated[list[Comparison], Meta(min_length=1, max_length=100)]
 
 
-def read_cases(data: bytes) -> list[Case]:
+def _journal_id(case: _GivenCase) -> str:
+    """With its content's digest, so that only a case which was edited is sent again."""
+    digest = hashlib.sha256(msgspec.json.encode(case.comparisons, order="sorted")).hexdigest()
+    return f"{case.id}#{digest[:12]}"
+
+
+def read_cases(text: bytes) -> list[Case]:
     """A JSON array of cases, or one case on each line."""
-    text = data.removeprefix(codecs.BOM_UTF8)
     if text.lstrip().startswith(b"["):
         place, raws = (
             "case",
@@ -43,7 +48,7 @@ def read_cases(data: bytes) -> list[Case]:
                 if given.id in cases:
                     raise Invalid(f"the id {given.id} is used twice.")
                 modality = "image" if any(each.assets for each in given.comparisons) else "text"
-                cases[given.id] = Case(given.id, modality, None, given.comparisons)
+                cases[given.id] = Case(_journal_id(given), modality, None, given.comparisons)
         except Invalid as refusal:
             raise Invalid(f"{place} {number}: {refusal.detail}") from None
     if not cases:
@@ -54,7 +59,7 @@ def read_cases(data: bytes) -> list[Case]:
 def results(cases: list[Case], journal: Path, model: str) -> dict[str, Any]:
     listed: dict[str, dict[str, Any]] = {
         case.id: {
-            "id": case.id,
+            "id": case.id.rpartition("#")[0],
             "status": "not_run",
             "error": None,
             "comparisons": [],
@@ -64,6 +69,8 @@ def results(cases: list[Case], journal: Path, model: str) -> dict[str, Any]:
     }
     standing, sent, ended = Standing(), [], dict[UUID, Completion]()
     for record in read_journal(journal):
+        if not isinstance(record, Ended) and record.case not in listed:
+            continue
         standing.take(record)
         match record:
             case Sent():

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from costledger import wire
 from costledger.errors import Invalid
+from costledger.tables import read_file
 from pricing.shapes import RateTerms
 
 
@@ -17,7 +18,7 @@ class RunPrice(RateTerms, kw_only=True, omit_defaults=True):
 
 def read_price(text: bytes, where: str, model: str) -> RunPrice:
     try:
-        price = wire.decode(text.removeprefix(b"\xef\xbb\xbf"), RunPrice)
+        price = wire.decode(text, RunPrice)
     except Invalid as refusal:
         raise Invalid(f"{where}: {refusal.detail}") from None
     if price.model != model:
@@ -28,4 +29,4 @@ def read_price(text: bytes, where: str, model: str) -> RunPrice:
 
 def price_in_folder(folder: Path, model: str) -> RunPrice | None:
     path = folder / "pricing.json"
-    return read_price(path.read_bytes(), str(path), model) if path.exists() else None
+    return read_price(read_file(path), str(path), model) if path.exists() else None

@@ -158,8 +158,16 @@ class Runner:
         )
 
     async def _evaluate(self, case: Case, send: Any) -> None:
+        may_be_billed = False
+
+        async def noting(call: Call) -> Reply:
+            nonlocal may_be_billed
+            reply = await send(call)
+            may_be_billed |= not _was_turned_away(reply)
+            return reply
+
         request = EvaluationRequest(uuid.uuid4(), self._target.model, case.comparisons)
-        run, error = Run(request, uuid.uuid4(), Progress(), send), None
+        run, error = Run(request, uuid.uuid4(), Progress(), noting), None
         while True:
             try:
                 await run.finish()
@@ -172,10 +180,10 @@ class Runner:
             except Failed as failure:
                 error = failure.code
                 break
-        if error in FATAL_ERRORS:
+        if error in (*FATAL_ERRORS, "attempt_limit"):
             self._stop(error)
-        if error in (*FATAL_ERRORS, "stopped_before_retry") and not run.progress.results:
-            self.write(Settled(case.id, "pay-again"))  # The provider turned it away unanswered.
+        if error in (*FATAL_ERRORS, "attempt_limit", "stopped_before_retry") and not may_be_billed:
+            self.write(Settled(case.id, "pay-again"))  # It has not been paid for yet.
         else:
             self.write(Finished(case.id, case.modality, case.label, error, run.progress.results))
         self._report()
@@ -191,6 +199,15 @@ class Runner:
         if time.monotonic() > self._reported_at + 1:
             self._reported_at = time.monotonic()
             self._on_progress()
+
+
+def _was_turned_away(reply: Reply) -> bool:
+    if reply.response is None:
+        return reply.completion.error == NEVER_CONNECTED
+    return (
+        reply.response.status_code in (401, 402, 403, 429, 529)
+        and not reply.completion.usage.input_tokens
+    )
 
 
 class _CaseJournal:

@@ -9,6 +9,7 @@ from msgspec import Raw
 from attempts.items import Completion
 from attempts.providers.protocols import JEV, RESPONSES, Endpoint
 from attempts.providers.usage import STANDARD_TIERS, Metered
+from costledger.wire import leniently
 
 AUTHENTICATION_FAILED = "authentication_failed"
 OUT_OF_CREDIT = "out_of_credit"
@@ -36,7 +37,7 @@ _loose = msgspec.json.Decoder(float_hook=float)
 def fields_of(body: bytes | Raw | None) -> Fields:
     """An object's members, each still undecoded, so a fault in one cannot hide the usage."""
     try:
-        return _split.decode(body) if body else {}
+        return leniently(_split.decode, body) if body else {}
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         return {}
 

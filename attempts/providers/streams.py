@@ -10,6 +10,7 @@ from attempts.providers import replies
 from attempts.providers.protocols import CHAT, MESSAGES, RESPONSES, Endpoint, error_body
 from attempts.providers.replies import Fields, fields_of, value_of
 from attempts.providers.usage import Metered
+from costledger.wire import leniently
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])data: ?([^\r\n]*)")
@@ -97,7 +98,7 @@ class _ChatReader(StreamReader):
             self.ended = True
             return True
         try:
-            chunk = _chat_chunks.decode(data)
+            chunk = leniently(_chat_chunks.decode, data)
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
             return True
         groq = chunk.x_groq if type(chunk.x_groq) is dict else {}

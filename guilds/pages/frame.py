@@ -14,7 +14,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
-from costledger import wire
+from costledger import clock, wire
 from costledger.errors import Refusal
 from guilds import access
 from guilds.access import Permission, Principal
@@ -91,6 +91,20 @@ def navigation(request: Any) -> dict[str, Any]:
         "in_settings": any(tab.url_name == request.tab for tab in SETTINGS_TABS),
         "other_guilds": access.guilds_of(request.user)[:SWITCHER_GUILDS],
     }
+
+
+class MomentField(forms.DateTimeField):
+    """An optional time, read as the API reads it."""
+
+    def __init__(self, label: str, help_text: str = "") -> None:
+        widget = forms.DateTimeInput({"type": "datetime-local"})
+        super().__init__(label=label, help_text=help_text, required=False, widget=widget)
+
+    def to_python(self, value: Any) -> Any:
+        try:
+            return clock.parse_time(value.strip(), "It") if value else None
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.detail) from None
 
 
 class Form(forms.Form):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.views import PasswordChangeView
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView, OAuth2LoginView
 from django import forms
 from django.conf import settings
@@ -16,6 +17,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from costledger.errors import NotFound
 from guilds import access, directory, people
 from guilds.discord import OAuthAdapter
 from guilds.pages.frame import Form, done, show
@@ -37,6 +39,13 @@ def discord_login(request: HttpRequest, callback: bool = False) -> HttpResponse:
         raise Http404
     view = OAuth2CallbackView if callback else OAuth2LoginView
     return view.adapter_view(OAuthAdapter)(request)
+
+
+@login_required
+def change_password(request: Any) -> HttpResponse:
+    if not request.user.has_usable_password():
+        raise NotFound("This account has no password to change.")
+    return PasswordChangeView.as_view()(request)
 
 
 class SetPasswordView(PasswordResetConfirmView):

@@ -114,6 +114,7 @@ class Migration(migrations.Migration):
                 ("reached_student", models.BigIntegerField()),
                 ("partial", models.BigIntegerField()),
                 ("baseline_known", models.BigIntegerField()),
+                ("avoided_known", models.BigIntegerField()),
                 ("baseline_micros", costledger.db.fields.ExactField()),
                 ("student_micros", costledger.db.fields.ExactField()),
                 ("teacher_micros", costledger.db.fields.ExactField()),
@@ -452,6 +453,7 @@ class Migration(migrations.Migration):
                 ("gpus", models.IntegerField()),
                 ("currency", models.CharField(blank=True, max_length=3)),
                 ("note", models.CharField(blank=True, max_length=500)),
+                ("switched", models.BooleanField(default=False)),
                 ("source", models.CharField(max_length=64)),
                 (
                     "guild",

@@ -1,6 +1,5 @@
 """Reading a sheet, choosing from it, and applying the choice: all of it or none."""
 
-import codecs
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -21,7 +20,7 @@ _decimals = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def read_sheet(data: bytes, file_name: str) -> Sheet:
-    text = data.removeprefix(codecs.BOM_UTF8).lstrip()
+    text = data.lstrip()
     if not text.startswith((b"{", b"[")):
         sheet = own_csv.read(data, file_name)
     else:

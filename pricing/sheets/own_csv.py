@@ -40,7 +40,7 @@ def _terms(row: Row, mark: str | None, source: str) -> RateTerms:
     fields = prices("") | {
         "model": row.require("model", row.text("model")),
         "provider": row.text("provider") or None,
-        "currency": row.require("currency", row.text("currency")).upper(),
+        "currency": row.currency(*_NUMBERS),
         "effectiveAt": effective_at and clock.format_time(effective_at),
         "note": " ".join(row.text("note").split()) or source,
         "tier": tier or None,

@@ -230,6 +230,8 @@ class _Report:
         for each in days:
             for sums in self._sums_for(each.key) if each.currency == self._currency else ():
                 sums.unsettled_micros += each.cost_micros or 0
+        if any(each.currency != self._currency or each.covered < each.attempts for each in days):
+            self._lacks("Some unsettled attempts have an unknown cost, or one in another currency.")
         if days:
             cost = f"{readable(self._total.unsettled_micros)} {self._currency}".strip()
             self._warnings.append(
@@ -268,7 +270,6 @@ class _Report:
             self._warnings.append(
                 "No GPU price is named in the settings, and no uptime is recorded."
             )
-        all_unpriced = sums["requests"] - sums["baseline_known"] >= sums["student_served"] > 0
         return Facts(
             currency=self._currency,
             endpoint_hours=total.endpoint.hours,
@@ -276,7 +277,7 @@ class _Report:
             hourly_cost=hourly_cost,
             student_served=sums["student_served"],
             served_while_up=sums["student_served"] - total.untimed_answers,
-            avoided=None if all_unpriced else sums["avoided_micros"],
+            avoided=sums["avoided_micros"] if sums["avoided_known"] else None,
             hosted=hosted,
             gpu_savings=None if gpu_savings is None else int(gpu_savings),
         )

@@ -15,7 +15,7 @@ from costledger import clock, wire
 from costledger.errors import Invalid
 from costledger.http.api import read_query
 from guilds.access import Permission, Principal
-from guilds.pages.frame import Form, done, guild_page, show
+from guilds.pages.frame import Form, MomentField, done, guild_page, show
 from pricing import figures
 from reports.hosting.report import CostQuery, CostReport, cost_report
 from reports.hosting.verdict import HEADLINES, figure
@@ -94,16 +94,11 @@ class SettingsForm(Form):
     prices_confirmed = forms.BooleanField(label="I have checked these prices", required=False)
 
 
-def _moment(label: str, **options: Any) -> forms.DateTimeField:
-    widget = forms.DateTimeInput({"type": "datetime-local"})
-    return forms.DateTimeField(label=label, required=False, widget=widget, **options)
-
-
 class IntervalForm(Form):
     action = "interval"
     kind = forms.ChoiceField(choices=Kind.choices)
-    start = _moment("From (UTC)", help_text="Empty is now.")
-    end = _moment("Until (UTC)", help_text="Empty if it is still running.")
+    start = MomentField("From (UTC)", help_text="Empty is now.")
+    end = MomentField("Until (UTC)", help_text="Empty if it is still running.")
     per_hour = _gpu_price("Each GPU-hour", "Empty takes the price in the settings.")
     gpus = forms.IntegerField(label="GPUs", required=False, min_value=1, max_value=1024)
     note = forms.CharField(required=False, max_length=500)
@@ -112,7 +107,7 @@ class IntervalForm(Form):
 class CloseForm(Form):
     action = "close"
     interval = forms.IntegerField(min_value=0, max_value=wire.MAX_COUNT)
-    at = _moment("At")
+    at = MomentField("At")
 
 
 @guild_page("hosting", Permission.MANAGE)
@@ -145,5 +140,7 @@ def hosting_settings(request: HttpRequest, principal: Principal) -> HttpResponse
             at = closing.cleaned_data["at"] or clock.now()
             intervals.close(writer, running.kind, at, Details(), only=running.pk)
             return done(request, "The interval is closed.")
-    latest = recorded.order_by(F("ended_at").desc(nulls_first=True))[:LISTED_INTERVALS]
+    latest = recorded.exclude(ended_at=F("started_at")).order_by(
+        F("ended_at").desc(nulls_first=True)
+    )[:LISTED_INTERVALS]
     return show(request, "hosting/settings", form=form, new=new, closing=closing, intervals=latest)

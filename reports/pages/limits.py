@@ -140,6 +140,7 @@ def edit_limits(request: HttpRequest, principal: Principal, scope: str) -> HttpR
     }
     if form.is_valid():
         with form.showing_refusals():
-            editing.change_limits(guild_id, scope, form.as_json(), principal.actor)
+            untouched = form.fields.keys() - form.changed_data
+            editing.change_limits(guild_id, scope, form.as_json(*untouched), principal.actor)
             return done(request, "The limits are saved.", reverse("limits", args=[guild_id]))
     return show(request, "limits/edit", form=form, subject=editing.describe_scope(guild_id, scope))

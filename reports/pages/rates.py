@@ -13,7 +13,7 @@ from costledger import clock, wire
 from costledger.errors import Invalid
 from guilds.access import Principal
 from guilds.models import HOUSE
-from guilds.pages.frame import Form, done, guild_page, show
+from guilds.pages.frame import Form, MomentField, done, guild_page, show
 from pricing import revisions
 from pricing.book import PriceSource
 from pricing.models import Rate
@@ -33,7 +33,7 @@ def models_in_use(guild_id: str) -> list[tuple[str, str]]:
     totals = Total.across_guilds.all() if guild_id == HOUSE else Total.objects.of(guild_id)
     totals = totals.filter(operator_paid=guild_id == HOUSE)
     used = totals.filter(day__gte=clock.window_start()).values_list("model", "provider")
-    return list(used.distinct().order_by("model", "provider")[:MAX_LISTED_MODELS])
+    return list(used.distinct())
 
 
 def _series(prices: PriceSource, latest: Rate) -> Series:
@@ -53,7 +53,9 @@ def rate_list(request: HttpRequest, principal: Principal) -> HttpResponse:
         request,
         "pricing/rates",
         listed=[_series(prices, rate) for rate in prices.listing()],
-        unpriced=sorted({model for model, at in in_use if not prices.rate_for(model, at, now)}),
+        unpriced=sorted({model for model, at in in_use if not prices.rate_for(model, at, now)})[
+            :MAX_LISTED_MODELS
+        ],
     )
 
 
@@ -70,11 +72,8 @@ class RateForm(Form):
     currency = forms.RegexField(
         "^[A-Za-z]{3}$", strip=True, error_messages={"invalid": "Give a code such as USD."}
     )
-    effective_at = forms.DateTimeField(
-        label="Effective from (UTC)",
-        required=False,
-        help_text="Empty is now. Recorded attempts never change.",
-        widget=forms.DateTimeInput({"type": "datetime-local"}),
+    effective_at = MomentField(
+        "Effective from (UTC)", "Empty is now. Recorded attempts never change."
     )
     per_million = _price("Input", required=True)
     output_per_million = _price("Output")

@@ -10,7 +10,7 @@ from attempts.ledger.models import Total
 from attempts.scans import scans
 from costledger import wire
 from guilds.access import Permission, Principal
-from guilds.pages.frame import Form, done, guild_page, show
+from guilds.pages.frame import Form, MomentField, done, guild_page, show
 from reports.usage.buckets import tally
 
 
@@ -18,12 +18,7 @@ class ScanForm(Form):
     action = "open"
     label = forms.CharField(max_length=100)
     ceiling = forms.IntegerField(label="Most attempts", min_value=1, max_value=scans.MAX_CEILING)
-    cutoff = forms.DateTimeField(
-        label="Messages before (UTC)",
-        required=False,
-        help_text="Empty is now.",
-        widget=forms.DateTimeInput({"type": "datetime-local"}),
-    )
+    cutoff = MomentField("Messages before (UTC)", "Empty is now.")
 
 
 class _Change(msgspec.Struct):

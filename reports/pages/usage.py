@@ -1,17 +1,15 @@
 """Cost & Usage, the list of attempts, and one attempt."""
 
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
 from attempts.items import output_rules
 from attempts.ledger.entries import Entry
 from attempts.ledger.models import Attempt, LegacyDay, Total
 from attempts.ledger.oracle import read_entries
-from attempts.ledger.pending import pending_attempts
+from attempts.ledger.pending import call_deadline_before, pending_attempts
 from attempts.ledger.shapes import status_of
 from attempts.limits.status import nearest_budget
 from costledger import clock
@@ -38,7 +36,7 @@ def usage(request: HttpRequest, principal: Principal) -> HttpResponse:
     guild, filters = principal.guild, Filters(request, DashboardQuery)
     if not (Total.objects.of(guild.id).exists() or LegacyDay.objects.of(guild.id).exists()):
         return show(request, "reports/onboarding", **first_steps(request, guild))
-    overdue = clock.now() - timedelta(seconds=settings.CALL_DEADLINE_SECONDS)
+    overdue = call_deadline_before(clock.now())
     pending = pending_attempts(guild.id, filters.start, outcome="dispatching")
     return show(
         request,

@@ -102,7 +102,8 @@ class Statement:
             self.partial += 1
             self.deducted += cost
         elif leaf.served_by == "teacher":
-            self.teacher_served_savings += baseline - cost
+            # Never above zero, also where an earlier receipt has already taken its cost.
+            self.teacher_served_savings += min(baseline - cost, 0)
         else:
             task, formula = self.tasks[leaf.task], int(leaf.formula_micros or 0)
             task.answers += 1

@@ -4,7 +4,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from costledger import wire
-from costledger.errors import TooLarge
 from costledger.http.api import Upload
 from costledger.tables import read_limited
 from guilds.access import Permission
@@ -26,8 +25,6 @@ class ReconcileView(GuildApiView):
                 (each.name, read_limited(each, MAX_BILL_BYTES))
                 for each in plain.FILES.getlist("file")
             ]
-        elif len(request.body) > MAX_BILL_BYTES:
-            raise TooLarge("The file", MAX_BILL_BYTES)
         else:
-            files = [("", request.body)]
+            files = [("", read_limited(plain, MAX_BILL_BYTES))]
         return Response(reconcile(self.principal.guild, read_bills(files), self.query.provider))

@@ -47,10 +47,10 @@ class _Bucket(msgspec.Struct):
     start_time: UnixTime | None = None
     starting_at: str | None = None
 
-    def day(self) -> date:
+    def start(self) -> datetime:
         if self.start_time is not None:
-            return datetime.fromtimestamp(self.start_time, UTC).date()
-        return clock.parse_time(self.starting_at or "", "starting_at").date()
+            return datetime.fromtimestamp(self.start_time, UTC)
+        return clock.parse_time(self.starting_at or "", "starting_at")
 
 
 class _Page(msgspec.Struct):
@@ -62,7 +62,8 @@ def read(data: bytes) -> Bill:
     page = wire.decode(data, _Page)
     bill = Bill(is_one_page_of_several=page.has_more)
     for bucket in page.data:
-        bill.days.add(day := bucket.day())
+        bill.days.add(day := bucket.start().date())
+        bill.time_of_day = f"{bucket.start():%H:%M}"
         for result in bucket.results:
             _add(bill, day, result)
     return bill
@@ -74,7 +75,7 @@ def _add(bill: Bill, day: date, result: _Result) -> None:
         bill.add_amount(day, model, result.amount.value, result.amount.currency, kind)
     elif result.amount is not None:  # Anthropic's costs, in cents.
         kind = anthropic_kind(result.token_type or "")
-        bill.add_amount(day, result.model, result.amount.scaleb(-2), result.currency, kind)
+        bill.add_amount(day, result.model, result.amount, result.currency, kind, per_unit=100)
     elif result.uncached_input_tokens is not None:  # Anthropic's usage, whose counts are apart.
         writes = result.cache_creation or _CacheWrites()
         bill.add_tokens(

@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from itertools import combinations
 
+from costledger import wire
 from costledger.errors import Invalid
 from pricing.money import MILLION
 
@@ -40,14 +42,23 @@ class Bill:
     cells: dict[tuple[date, str], Cell] = field(default_factory=lambda: defaultdict(Cell))
     days: set[date] = field(default_factory=set)  # Idle ones too.
     token_kinds: set[str] = field(default_factory=set)
-    has_amounts: bool = False
+    amount_days: set[date] = field(default_factory=set)
+    # The model and the start of each period listed, which no other file may list again.
+    periods: set[tuple[str, str]] = field(default_factory=set)
+    time_of_day: str = "00:00"  # Of the period that is being read.
     is_one_page_of_several: bool = False
+
+    @property
+    def has_amounts(self) -> bool:
+        return bool(self.amount_days)
 
     def _cell(self, day: date, model: str | None) -> Cell:
         if len(self.cells) >= MAX_CELLS:
             raise Invalid(f"The bill has more than {MAX_CELLS:,} pairs of day and model.")
         self.days.add(day)
-        return self.cells[day, model[:200] if model and model != "--" else NO_MODEL]
+        name = wire.convert(model, wire.ModelName, "model") if model and model != "--" else NO_MODEL
+        self.periods.add((name, f"{day} {self.time_of_day}"))
+        return self.cells[day, name]
 
     def add_tokens(self, day: date, model: str | None, **counts: int | None) -> None:
         """Each kind that is named is compared. A blank count is none used."""
@@ -73,37 +84,39 @@ class Bill:
         currency: str,
         kind: str = "",
         *,
-        in_cents: bool = False,
+        rounded_to_cents: bool = False,
+        per_unit: int = 1,
     ) -> None:
-        """`in_cents` says that the provider has rounded the amount to cents."""
-        self.has_amounts = True
+        """`per_unit` is 100 for an amount in cents."""
+        self.amount_days.add(day)
         self.days.add(day)
-        if amount is None or not (amount or in_cents):
+        if amount is not None and not (amount.is_finite() and amount.copy_abs() < 10**15):
+            raise Invalid(f"On {day}, an amount is too large, or is no number.")
+        if amount is None or not (amount or rounded_to_cents):
             return
         if not (len(currency) == 3 and currency.isalpha()):
             raise Invalid(f"On {day}, {currency[:20]!r} is not a three-letter currency code.")
-        if not amount.is_finite() or amount.copy_abs() >= 10**15:
-            raise Invalid(f"On {day}, an amount is too large.")
         cell = self._cell(day, model)
         cell.take_currency(currency.upper())
-        cell.amounts[kind] += round(amount * MILLION * MILLION)
-        cell.rows_rounded_to_cents += in_cents
+        cell.amounts[kind] += round(amount * (MILLION * MILLION // per_unit))
+        cell.rows_rounded_to_cents += rounded_to_cents
 
 
 def combine(bills: list[Bill]) -> Bill:
     """Several files of one account: usage with costs, or the pages of one export."""
     whole = Bill()
+    for one, other in combinations(bills, 2):
+        alike = (one.has_amounts and other.has_amounts) or (one.token_kinds and other.token_kinds)
+        if alike and (shared := one.periods & other.periods):
+            model, start = min(shared)
+            raise Invalid(f"Two files both cover {model} at {start}, which would count it twice.")
     for bill in bills:
         for key, cell in bill.cells.items():
-            seen = whole.cells[key]
-            if (cell.tokens and seen.tokens) or (cell.amounts and seen.amounts):
-                raise Invalid(
-                    f"Two files both cover {key[1]} on {key[0]}, which would count it twice."
-                )
-            seen.include(cell)
+            whole.cells[key].include(cell)
         whole.days |= bill.days
         whole.token_kinds |= bill.token_kinds
-        whole.has_amounts |= bill.has_amounts
+        if bill.has_amounts:
+            whole.amount_days |= bill.days
     for has_amounts in (False, True):
         pages = [bill for bill in bills if bill.has_amounts == has_amounts]
         whole.is_one_page_of_several |= bool(pages) and all(p.is_one_page_of_several for p in pages)

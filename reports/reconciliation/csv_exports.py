@@ -47,7 +47,7 @@ def _openai_usage(bill: Bill, row: Row, mark: str | None) -> None:
 def _anthropic_costs(bill: Bill, row: Row, mark: str | None) -> None:
     day, kind = row.day("usage_date_utc"), anthropic_kind(row.text("token_type"))
     bill.add_amount(
-        day, row.text("model"), row.number("cost_usd", mark), "USD", kind, in_cents=True
+        day, row.text("model"), row.number("cost_usd", mark), "USD", kind, rounded_to_cents=True
     )
 
 
@@ -62,8 +62,9 @@ def _plain(bill: Bill, row: Row, mark: str | None) -> None:
         named = [kind for kind in _PLAIN_KINDS if row.has(f"{kind}_tokens")]
         counts = {kind: row.count(f"{kind}_tokens", mark) for kind in named}
         bill.add_total_input(day, model, row.count("input_tokens", mark), **counts)
-    if (amount := row.number("amount", mark)) is not None:
-        bill.add_amount(day, model, amount, row.require("currency", row.text("currency")))
+    if row.text("amount") or row.text("currency"):
+        amount = row.require("amount", row.number("amount", mark))
+        bill.add_amount(day, model, amount, row.currency("amount"))
 
 
 _READERS: dict[tuple[str, ...], Callable[[Bill, Row, str | None], None]] = {

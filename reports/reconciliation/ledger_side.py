@@ -21,15 +21,26 @@ _CACHE_KINDS = ("cache_read", "cache_write", "long_cache_write")
 class Names:
     """Which of the bill's names a model goes under."""
 
-    def __init__(self, billed: Collection[str]) -> None:
-        self._billed = set(billed)
+    def __init__(self, bill: Bill) -> None:
+        self._counted = {model for (_, model), cell in bill.cells.items() if cell.tokens}
+        self._charged = {model for (_, model), cell in bill.cells.items() if cell.amounts}
+        self._billed = self._counted | self._charged
+        # An export that was not grouped by model can be compared by day only.
+        self._is_ungrouped = {NO_MODEL} in (self._counted, self._charged)
         self._families: dict[str, list[str]] = defaultdict(list)
         for name in sorted(self._billed):
             self._families[family(name)].append(name)
 
     def of_billed(self, name: str) -> str:
-        """A display name stands for all its versions, also for those that another file lists."""
-        return next((each for each in self._families[family(name)] if " " in each), name)
+        """Where usage and costs name a model's versions differently, the versions go together."""
+        if self._is_ungrouped:
+            return NO_MODEL
+        versions = self._families[family(name)]
+        counted, charged = (
+            self._counted.intersection(versions),
+            self._charged.intersection(versions),
+        )
+        return versions[0] if counted and charged and counted != charged else name
 
     def of_recorded(self, served: str, requested: str) -> str | None:
         candidates = [name for name in (served, requested) if name]
@@ -37,7 +48,7 @@ class Names:
         related = [names[0] for name in candidates if (names := self._families.get(family(name)))]
         if found := exact or related:
             return self.of_billed(found[0])
-        return NO_MODEL if self._billed == {NO_MODEL} else None
+        return NO_MODEL if self._is_ungrouped else None
 
 
 def billed_cells(bill: Bill, names: Names) -> dict[tuple[date, str], Cell]:

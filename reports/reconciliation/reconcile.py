@@ -1,6 +1,5 @@
 """Reads bills, and sets them beside the ledger by UTC day, model and token kind."""
 
-import codecs
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -74,8 +73,7 @@ def read_bills(files: Sequence[tuple[str, bytes]]) -> Bill:
     if not 1 <= len(files) <= MAX_FILES:
         raise Invalid(f"Give 1 to {MAX_FILES} files.")
     bills = []
-    for name, data in files:
-        text = data.removeprefix(codecs.BOM_UTF8)
+    for name, text in files:
         try:
             bills.append(
                 (api_exports if text.lstrip().startswith(b"{") else csv_exports).read(text)
@@ -93,7 +91,7 @@ def reconcile(guild: Guild, bill: Bill, provider: str | None) -> Reconciliation:
     tracked_from = clock.window_start() if guild.is_house else tracking_start(guild).date()
     first = max(min(bill.days), clock.window_start(), tracked_from)
     days = clock.days(first, min(max(bill.days), clock.today()) + clock.DAY)
-    names = Names({model for _, model in bill.cells})
+    names = Names(bill)
     billed = {key: cell for key, cell in billed_cells(bill, names).items() if key[0] in days}
     recorded, providers = recorded_cells(guild.id, provider, days, bill, names)
     seen = {model for _, model in recorded}
@@ -104,7 +102,7 @@ def reconcile(guild: Guild, bill: Bill, provider: str | None) -> Reconciliation:
         theirs, ours = billed.get(key, Cell()), recorded.get(key, Recorded())
         currency = theirs.currency or next((c for c in (*ours.micros, *currencies) if c), "")
         money = None
-        if bill.has_amounts and currency:
+        if currency and _is_charged(bill, key[0]):
             lines = gap.split(theirs, ours, currency, model_was_seen=key[1] in seen)
             money = _gap(
                 currency, round_to_micros(theirs.amounts.total()), ours.micros[currency], lines
@@ -117,6 +115,10 @@ def reconcile(guild: Guild, bill: Bill, provider: str | None) -> Reconciliation:
         rows.append(Row(*key, ours.attempts, ours.unknown, ours.pending, tokens, money))
     notes = list(_notes(bill, days, tracked_from, rows))
     return Reconciliation(providers, days, _totals(rows), notes, rows)
+
+
+def _is_charged(bill: Bill, day: date) -> bool:
+    return bill.has_amounts and min(bill.amount_days) <= day <= max(bill.amount_days)
 
 
 def _gap(currency: str, billed: int, recorded: int, lines: Counter[Cause]) -> Gap:
@@ -159,6 +161,9 @@ def _notes(bill: Bill, days: list[date], tracked_from: date, rows: list[Row]) ->
         yield "Today is not over, and the bill may lag behind the ledger."
     if not any(row.attempts for row in rows):
         yield "The ledger has no attempts on these days for this account and provider."
+    if bill.has_amounts and not all(_is_charged(bill, day) for day in days):
+        span = f"{min(bill.amount_days)} to {max(bill.amount_days)}"
+        yield f"The amounts cover only {span}. On other days, only tokens are compared."
     if not bill.has_amounts:
         yield "The bill has no amounts, so only tokens are compared. Add the cost export for money."
     elif not bill.token_kinds:

@@ -4,14 +4,16 @@ It stands beside the recorded total and never inside it: no attempt changes.
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
 from typing import Annotated
+from uuid import UUID
 
 from msgspec import Meta
 
 from attempts.ledger.entries import Dimensions
-from attempts.ledger.oracle import read_entries, read_totals
+from attempts.ledger.models import Attempt
+from attempts.ledger.oracle import aggregate, read_entries, read_totals
 from attempts.ledger.totals import TotalRow
 from costledger import clock
 from costledger.wire import Body
@@ -40,27 +42,50 @@ def retrospective_estimates(guild_id: str, selection: Selection) -> list[Retrosp
     def rate_at(of: Dimensions, at: datetime) -> Rate | None:
         return prices.rate_for(of.model, of.provider, at, operator_paid=of.operator_paid)
 
-    fillable = [row for row in unpriced if rate_at(row, clock.midnight(row.day + clock.DAY))]
-    many = sum(row.attempts for row in fillable) > MAX_PRICED_ONE_BY_ONE
+    fillable = list(_fillable(guild_id, unpriced, rate_at))
+    many = sum(row.attempts for row, _ in fillable) > MAX_PRICED_ONE_BY_ONE
     approximate = many and not selection.correlation_id
 
     def costs() -> Iterator[tuple[str, int, int]]:
         if approximate:
-            for row in fillable:
-                if rate := rate_at(row, clock.midnight(row.day)):
-                    yield rate.currency, row.input_known, _cost_of_sums(row, rate)
+            yield from (
+                (rate.currency, row.input_known, _cost_of_sums(row, rate)) for row, rate in fillable
+            )
             return
-        attempts = selection.attempts(guild_id).filter(bucket__in={row.bucket for row in fillable})
-        for entry in read_entries(attempts):
-            rate = rate_at(entry, entry.started_at)
-            if rate and (charge := rate.tariff.charge(entry.usage)):
-                yield rate.currency, 1, charge.cost_micros
+        earliest: dict[UUID, datetime] = {}
+        for row, rate in sorted(fillable, key=lambda pair: pair[0].day):
+            earliest.setdefault(row.bucket, max(rate.effective_at, clock.midnight(row.day)))
+        for since in set(earliest.values()):
+            buckets = [bucket for bucket, start in earliest.items() if start == since]
+            attempts = selection.attempts(guild_id).filter(
+                bucket__in=buckets, started_at__gte=since
+            )
+            for entry in read_entries(attempts):
+                found = rate_at(entry, entry.started_at)
+                if found and (charge := found.tariff.charge(entry.usage)):
+                    yield found.currency, 1, charge.cost_micros
 
     counts, micros = Counter[str](), Counter[str]()
     for currency, attempts, cost in costs():
         counts[currency] += attempts
         micros[currency] += cost
     return [Retrospective(c, counts[c], str(micros[c]), approximate) for c in sorted(counts)]
+
+
+def _fillable(
+    guild_id: str, unpriced: list[TotalRow], rate_at: Callable[[Dimensions, datetime], Rate | None]
+) -> Iterator[tuple[TotalRow, Rate]]:
+    """Of the day on which a rate begins, only the attempts from then on."""
+    for row in unpriced:
+        if rate := rate_at(row, clock.midnight(row.day)):
+            yield row, rate
+        elif rate := rate_at(row, end := clock.midnight(row.day + clock.DAY)):
+            while earlier := rate_at(row, rate.effective_at - timedelta(milliseconds=1)):
+                rate = earlier
+            after = Attempt.objects.of(guild_id).filter(
+                bucket=row.bucket, started_at__gte=rate.effective_at, started_at__lt=end
+            )
+            yield from ((part, rate) for part in aggregate(after))
 
 
 def _cost_of_sums(row: TotalRow, rate: Rate) -> int:

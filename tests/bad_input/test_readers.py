@@ -140,3 +140,10 @@ def test_cases(data):
 @pytest.mark.parametrize("marks", [",.", ".,", " ,", "'."])
 def test_a_number_is_read_back_in_any_convention(marks, number):
     assert cells.number(f"{number:,}".translate(str.maketrans(",.", marks)), None) == number
+
+
+@pytest.mark.parametrize(
+    "text", ["2. 1. 2027", "Sat 02/01/2027", "02 01 2027", "2027-01-02 02:00 UTC+2"]
+)
+def test_spellings_of_the_second_of_january(text):
+    assert cells.time(text, file_day_first=lambda: True).isoformat() == "2027-01-02T00:00:00+00:00"

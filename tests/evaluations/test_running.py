@@ -1,6 +1,7 @@
 """The worker's task, called in this process."""
 
 import time
+import uuid
 from datetime import timedelta
 from unittest.mock import patch
 
@@ -131,6 +132,17 @@ def test_a_failed_completion_write_ends_it_with_one_request(bot, provider):
         result = evaluate(bot)
     assert (result["status"], result["error"]) == ("failed", "usage_accounting_unavailable")
     assert len(provider.seen) == 1
+
+
+def test_a_worker_that_lost_its_lease_changes_nothing(bot):
+    path, lease = submit(bot), uuid.uuid4()
+    [row], _ = worker._take(lease)
+    with later(minutes=1):
+        run_due_evaluations()
+        worker._settle(
+            {worker._Job(row, lease, {}): worker._Ending("failed", "interrupted")}, lease
+        )
+    assert (bot.get(path)["status"], len(bot.get(path)["comparisons"])) == ("done", 1)
 
 
 def test_limits_apply_to_queued_work(bot, admin):

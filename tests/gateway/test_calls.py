@@ -20,6 +20,7 @@ from tests.support.cast import (
     PROVIDER_SECRET,
     attempts,
     browser_of,
+    call,
     ends_an_attempt,
     failing_commits,
     make_user,
@@ -258,3 +259,18 @@ def test_jev_images_zstd_and_feature_headers(sdks, provider):
         ("success", "text"),
     ]
     assert attempts()[0].max_input_tokens < 8000
+
+
+def test_content_elsewhere_is_held_on_top_of_the_body(sdks):
+    sdks.post(
+        text="x" * 300_000, image_url={"url": "https://host.example/a.png"}, max_output_tokens=1
+    )
+    assert attempts()[0].max_input_tokens > 500_000 and attempts()[0].max_output_tokens is None
+
+
+def test_half_an_emoji_passes_through(sdks, provider, bot):
+    body = b'{"model": "m", "stream": true, "text": "cut \\ud83d"}'
+    assert httpx.post(
+        f"{sdks.url}/v1/chat/completions", content=body, headers=bot.headers
+    ).is_success
+    assert [each["outcome"] for each in bot.record(call(mode="\ud83d"), call())] == ["success"] * 2

@@ -207,3 +207,13 @@ def test_the_last_event_gives_way_to_an_error_if_the_commit_fails(sdks, provider
     ):
         list(start(sdks))
     assert len(provider.seen) == 1
+
+
+def test_a_client_cannot_end_its_own_gateway_call_for_free(sdks, provider, bot):
+    provider.script(act.stream(WORD, gate := act.Gate(), STOP, TOTAL, DONE))
+    with sdks.chat(stream=True) as stream:
+        attempt = {"id": stream.response.headers["x-costledger-attempt-id"]}
+        assert bot.finalize(attempt, None, outcome="failure")["refused"] == "attempt_in_flight"
+        gate.open()
+        list(stream)
+    assert attempts()[0].input_tokens == 900

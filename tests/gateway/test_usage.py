@@ -3,7 +3,7 @@ import json
 import pytest
 
 from attempts.providers import replies
-from attempts.providers.bounds import OVERHEAD_TOKENS, max_input_tokens
+from attempts.providers.bounds import OVERHEAD_TOKENS, max_input_tokens, refers_elsewhere
 from attempts.providers.jev import MAX_IMAGE_TOKENS, answers_are_valid
 from attempts.providers.protocols import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, SYSTEM_ONE
 from pricing.tariff import Usage
@@ -152,4 +152,11 @@ def test_an_inline_image_is_not_held_by_its_bytes(image):
 
 def test_text_is_held_by_its_bytes_and_content_elsewhere_is_unknown():
     assert max_input_tokens(b"x" * 1000) == 1000 + OVERHEAD_TOKENS
-    assert max_input_tokens(b'{"previous_response_id": "resp_1"}') is None
+    assert max_input_tokens(b'{"content": "data:image/png;base64,%b"}' % (b"A" * 9000)) > 9000
+    assert refers_elsewhere(b'{"previous_response_id": "resp_1"}')
+
+
+@pytest.mark.parametrize("odd", [b'"\\ud83d"', b"-Infinity"])
+def test_json_that_only_a_lenient_parser_takes_keeps_its_usage(odd):
+    ended = replies.complete(CHAT, 200, b'{"choices": [%b], "usage": {"prompt_tokens": 3}}' % odd)
+    assert (ended.outcome, ended.usage.input_tokens) == ("success", 3)

@@ -11,6 +11,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from costledger import clock
+from costledger.errors import Invalid
 from guilds import people
 from guilds.models import DiscordLink, Member
 from tests.support.cast import browser_of, command, make_user
@@ -34,6 +35,14 @@ def test_the_user_command_makes_a_member(guild):
     link, browser = command("user", "alice", "--guild", "tea", "--role", "admin").strip(), visitor()
     browser.post(browser.get(link).url, NEW_PASSWORD)
     assert browser.get("/g/tea/keys").status_code == 200
+
+
+def test_the_user_command_raises_no_strangers_rights(guild):
+    make_user("alice")
+    with pytest.raises(Invalid, match="--existing"):
+        command("user", "Alice", "--operator")
+    command("user", "Alice", "--operator", "--existing")
+    assert User.objects.get().is_superuser
 
 
 def test_guessing_passwords_is_throttled(guild):
@@ -146,7 +155,8 @@ def test_roles_come_from_permissions_on_discord(discord, owner, permissions, rol
         200,
         [{"id": "tea", "owner": owner, "permissions": str(permissions)}],
     )
-    assert role_in(sign_in_by_discord()) == role
+    browser = sign_in_by_discord()
+    assert (role_in(browser), browser.get("/accounts/password/").status_code) == (role, 404)
     assert "discord-token" not in DiscordLink.objects.get().sealed_token
 
 
@@ -157,10 +167,12 @@ def test_rights_are_rechecked_and_fail_closed(discord, later):
     discord["/users/@me/guilds"] = (200, [{"id": "tea", "owner": True}])
     browser = sign_in_by_discord()
     assert role_in(browser) == "admin"
+    invitation = f"/join/{people.invite('tea', 'admin', 'carol')}"
+    assert browser.post(invitation).status_code == 400
     discord["/users/@me/guilds"] = later
     assert role_in(browser) == "admin"
     with time_machine.travel(clock.now() + timedelta(minutes=4)):
-        assert role_in(browser) is None
+        assert (role_in(browser), visitor().get(invitation).status_code) == (None, 404)
 
 
 def test_a_discord_name_takes_over_no_account(discord):

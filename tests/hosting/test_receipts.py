@@ -138,18 +138,19 @@ def test_sealing_waits_chains_and_closes_the_day(router, admin, traveller, tmp_p
 
 def test_each_attempts_cost_counts_once_across_receipts(router, admin, traveller):
     serve(router, "teacher", by("teacher"))
-    [settled_tomorrow] = router.record(by("teacher", 7, 0))
+    [settled_tomorrow] = router.record(by("teacher", 700, 0))
     ends_tomorrow = router.dispatched(model="teacher", role="audit")
     seal_after(traveller, days=1)
-    assert router.settle(settled_tomorrow, "teacher")["deductedMicros"] == "7"
+    assert router.settle(settled_tomorrow, "teacher")["deductedMicros"] == "700"
     router.finalize(ends_tomorrow, 20)
     seal_after(traveller, days=2)
     costs = [int(receipt["totals"]["costMicros"]) for receipt in admin.get("/receipts")["items"]]
-    assert costs == [0, 20, 1307]
+    assert costs == [0, 20, 2000]
+    assert {receipt["totals"]["feeMicros"] for receipt in admin.get("/receipts")["items"]} == {"0"}
     assert (
         int(admin.get("/cost")["perToken"]["totalMicros"])
         == sum(e.cost_micros for e in attempts())
-        == 1327
+        == 2020
     )
 
 

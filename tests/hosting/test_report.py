@@ -3,6 +3,7 @@ import sys
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from itertools import permutations
 
 import pytest
 import time_machine
@@ -223,6 +224,32 @@ def test_intervals(router, admin):
         [],
     )
     assert Event.objects.of("tea").earliest("pk").message.endswith("by key admin (deploy.sh).")
+
+
+@pytest.mark.parametrize("order", list(permutations(range(4))), ids=str)
+def test_ups_and_downs_can_arrive_in_any_order(admin, order):
+    switches = [("up", 0), ("down", 2), ("up", 4), ("down", 9)]
+    with time_machine.travel(START + timedelta(hours=12), tick=False):
+        for state, hour in (switches[index] for index in order):
+            admin.ok(
+                "POST", "/cost/endpoint", {"state": state, "at": at(hours=hour), "perHour": "1"}
+            )
+        assert admin.get("/cost")["endpointHours"] == 7
+
+
+def test_an_audit_after_its_backfilled_request_is_unsettled(router, admin, tmp_path):
+    same, day = {"correlationId": new_id()}, clock.today() - 3 * clock.DAY
+    lines = [
+        {"attempt": by("student", startedAt=str(day), **same)},
+        {"request": same | {"servedBy": "student", "at": str(day)}},
+        {"attempt": by("audit", startedAt=str(day + clock.DAY), **same)},
+    ]
+    (tmp_path / "late.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    command("backfill", "tea", tmp_path / "late.jsonl")
+    assert (admin.get("/cost")["baselineMicros"], admin.get("/cost")["teacherMicros"]) == (
+        "2200",
+        "1300",
+    )
 
 
 def test_a_job_is_timed_and_its_status_passed_on(guild, spawn):

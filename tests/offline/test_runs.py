@@ -256,3 +256,25 @@ def test_evaluate_keeps_every_attempt_when_a_later_comparison_fails(sandbox, mon
     ]
     assert (case["status"], len(case["comparisons"]), len(sandbox.seen)) == ("failed", 3, 4)
     assert "secret" not in text and "An estimate" in text
+
+
+def test_evaluate_sends_only_the_cases_that_are_new(sandbox):
+    for names in ("ab", "bca"):
+        lines = [json.dumps({"id": name, "comparisons": [comparison(name)]}) for name in names]
+        Path("cases.jsonl").write_text("\n\n".join(lines))
+        command("evaluate", "cases.jsonl", "--base-url", sandbox.url, "--authorize")
+    assert sorted(asked.payload["state"] for asked in sandbox.seen) == ["a", "b", "c"]
+    assert [case["id"] for case in read_json(Path("evaluation-results.json"))["cases"]] == list(
+        "bca"
+    )
+
+
+@pytest.mark.parametrize(("first_reply", "sent"), [(act.hang_up, 1), (act.reply({}, 429), 2)])
+def test_a_case_cut_short_is_sent_again_only_if_it_was_never_billed(
+    sandbox, prepare_text, first_reply, sent
+):
+    prepare_text(1)
+    sandbox.script(first_reply)
+    assert run(sandbox, "--max-attempts", 1).startswith("attempt_limit")
+    run(sandbox)
+    assert len(sandbox.seen) == sent

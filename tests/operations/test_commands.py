@@ -48,6 +48,7 @@ def test_from_nothing_to_a_metered_call(fresh, sandbox, tmp_path):
         tmp_path / "data/keys/secret",
     ]
     assert [stat.S_IMODE(path.stat().st_mode) for path in private] == [0o700, 0o600, 0o600]
+    assert {path.suffix for path in tmp_path.iterdir()} == {"", ".log", ".csv"}
     assert "port is in use" in fresh.run("serve", "--port", server.url.split(":")[-1]).stderr
 
 

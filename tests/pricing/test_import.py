@@ -60,6 +60,7 @@ def test_files_as_people_save_them(load, content):
         (CSV.replace("0.042", "0,042"), "line 2 has more cells"),
         (CSV.replace("currency", "money"), "column currency"),
         (CSV + "jev,USD,9,,2026-01-31\n", "jev is given two different prices"),
+        (CSV.replace("0.042", "€0.042"), "in €, but the currency is USD"),
         (CSV.encode("utf-16"), "not UTF-8"),
         ('[{"models": 3}]', "neither LiteLLM's"),
         ("[" * 100_000, "not valid JSON"),

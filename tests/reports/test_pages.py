@@ -173,3 +173,29 @@ def test_the_admin_changes_through_the_audit_log_and_leaves_records_alone(browse
     browser.post("/admin/guilds/apikey/", {"action": "revoke", "_selected_action": row})
     assert fleet.send("GET", "/scans").status_code == 401
     assert attempt["id"] in browser.get("/admin/attempts/attempt/?q=tea").text
+
+
+def test_the_limits_form_leaves_untouched_fields_alone(admin, bot, browser):
+    admin.put("/keys/bot/limits", tasks=[])
+    browser.post("/g/tea/limits/key:bot", {"per_minute": "5"})
+    assert admin.get("/keys/bot/limits").items() >= {"perMinute": 5}.items()
+    assert bot.reserve()["refused"] == "task_not_allowed"
+
+
+def test_changing_a_user_is_audited(browser):
+    bob = make_user("bob")
+    browser.post(f"/admin/auth/user/{bob.pk}/change/", {"username": "bob", "is_superuser": "on"})
+    assert AuditRecord.objects.of(HOUSE).get().details == {
+        "user": "bob",
+        "operator": True,
+        "active": False,
+    }
+
+
+def test_the_scan_form(browser):
+    form = {"action": "open", "label": "Old", "ceiling": 5}
+    assert (
+        "must be a time"
+        in browser.post("/g/tea/scans", form | {"cutoff": "0001-01-01T00:00+05:00"}).text
+    )
+    assert "0 of 5 attempts" in browser.post("/g/tea/scans", form, follow=True).text

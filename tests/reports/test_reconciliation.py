@@ -224,7 +224,7 @@ def test_what_is_not_compared_is_named(guild, reconcile):
         (["day,model,input_tokens\n03/04/2030,m,1\n"], "day-first or month-first"),
         (["day,input_tokens\n"], "column model"),
         ([USAGE[0], USAGE[1]], "count it twice"),
-        ([anthropic({"amount": "NaN"})], "too large"),
+        ([anthropic({"amount": "sNaN"})], "too large"),
         (['{"data": 1}'], "data: Expected `array`"),
     ],
 )
@@ -255,7 +255,7 @@ def test_a_backdated_rate_gives_an_estimate_beside_the_total(bot, admin):
     before = attempts()
     set_rate(perMillion="9", effectiveAt=f"{DAY}T13:00:00Z")
     assert admin.get("/analytics/summary")["retrospective"] == []
-    set_rate(perMillion="0.042", effectiveAt=DAY)
+    set_rate(perMillion="0.042", effectiveAt=f"{DAY}T08:00:00Z")
     report = admin.get("/analytics/summary")
     assert report["retrospective"] == [
         {"currency": "USD", "attempts": 2, "costMicros": "26", "approximate": False}
@@ -265,3 +265,18 @@ def test_a_backdated_rate_gives_an_estimate_beside_the_total(bot, admin):
     with patch.object(retrospective, "MAX_PRICED_ONE_BY_ONE", 1):
         [rough] = admin.get("/analytics/summary")["retrospective"]
     assert (rough["costMicros"], rough["approximate"]) == ("25", True)
+
+
+@pytest.mark.parametrize("line_item", ["m-2026-01-01, input", None])
+def test_usage_and_costs_that_name_models_differently(bot, reconcile, line_item):
+    set_rate()
+    bot.record(call(1_000_000))
+    costs = openai({"amount": {"value": 1}, "line_item": line_item})
+    result = reconcile(openai({"model": "m", "input_tokens": 1_000_000}), costs)
+    assert (len(result["rows"]), lines_of(result)) == (1, {})
+
+
+def test_pages_of_an_hourly_export_add_up(reconcile):
+    page = openai({"model": "m", "input_tokens": 5})
+    result = reconcile(page, page.replace(str(UNIX), str(UNIX + 3600)))
+    assert result["rows"][0]["tokens"][0]["billed"] == "10"

@@ -44,6 +44,8 @@ class Command(commands.Command):
         steps: dict[int, Record | Settle] = {}
         for number, text in _lines(file):
             try:
+                if len(text) >= MAX_LINE_BYTES:
+                    raise Invalid("It is 64 KiB or more. Put one JSON object on each line.")
                 steps[number] = self._backfill.step(wire.decode(text, Line).item())
             except Invalid as refusal:
                 self._refuse(number, refusal)
@@ -72,10 +74,8 @@ def _lines(file: Path) -> Iterator[tuple[int, bytes]]:
     size = file.stat().st_size
     with file.open("rb") as lines, tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
         for number, line in enumerate(iter(partial(lines.readline, MAX_LINE_BYTES), b""), 1):
-            if len(line) == MAX_LINE_BYTES:
-                raise Invalid(
-                    f"line {number}: longer than 64 KiB. Put one JSON object on each line."
-                )
-            bar.update(len(line))
-            if text := line.removeprefix(codecs.BOM_UTF8).strip():
-                yield number, text
+            bar.update(len(rest := line))
+            while len(rest) == MAX_LINE_BYTES and not rest.endswith(b"\n"):
+                bar.update(len(rest := lines.readline(MAX_LINE_BYTES)))
+            if line.removeprefix(codecs.BOM_UTF8).strip():
+                yield number, line.removeprefix(codecs.BOM_UTF8)

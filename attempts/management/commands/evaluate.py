@@ -11,6 +11,7 @@ from attempts.offline.runner import Bounds, Runner
 from attempts.offline.target import Target, add_target_arguments
 from attempts.providers.comparisons import calls_needed
 from costledger import commands
+from costledger.errors import Invalid
 from costledger.files import write_json
 from costledger.tables import read_file
 
@@ -34,8 +35,10 @@ class Command(commands.Command):
         target = Target.from_options(options)
         data = read_file(cases, evaluation.MAX_CASES_BYTES)
         given, price = evaluation.read_cases(data), _price(options["pricing"], target.model)
-        # Named for what is asked, so that the same command resumes it and no other does.
-        asked = hashlib.sha256(f"{target.base_url} {target.model} ".encode() + data).hexdigest()
+        if output.is_dir():
+            raise Invalid("--output must name a file.")
+        # Named for whom it asks, so that no other model's answers are taken for this one's.
+        asked = hashlib.sha256(f"{target.base_url} {target.model}".encode()).hexdigest()
         path = output.with_name(f"{output.stem}.{asked[:12]}.jsonl")
         with journal.writing(path) as opened:
             runner = Runner(opened)
@@ -63,6 +66,6 @@ class Command(commands.Command):
 
 def _price(path: Path | None, model: str) -> RunPrice | None:
     if path:
-        return read_price(path.read_bytes(), str(path), model)
+        return read_price(read_file(path), str(path), model)
     text = os.environ.get(PRICE_VARIABLE)
     return read_price(text.encode(), PRICE_VARIABLE, model) if text else None

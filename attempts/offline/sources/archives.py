@@ -61,7 +61,7 @@ class _RemoteFile(io.RawIOBase):
                     data += chunk
                     if len(data) > length:
                         break
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Invalid(f"{self._name} could not be read ({type(error).__name__}).") from None
         if len(data) != length:
             raise Invalid(f"{self._name} sent {len(data):,} bytes for a range of {length:,}.")

@@ -16,7 +16,7 @@ from costledger.tables import Table, read_file
 
 CREDIT = "Pairs in the layout of DISC21, the Image Similarity Challenge data set made by Meta AI."
 _COLUMNS = ("query_id", "reference_id")
-_NO_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(Q\d+([,;\t]).*)", re.DOTALL)
+_NO_HEADER = re.compile(rb"(Q\d+([,;\t]).*)", re.DOTALL)
 
 
 def _listed_pairs(path: Path) -> set[tuple[str, str]]:

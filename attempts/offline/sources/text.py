@@ -13,22 +13,15 @@ JIGSAW_CREDIT = (
     "were labelled by raters for Jigsaw and Conversation AI."
 )
 # Jigsaw marks rows that were never scored with -1.
-_LABELS = {
-    "0": False,
-    "1": True,
-    "false": False,
-    "true": True,
-    "no": False,
-    "yes": True,
-    "-1": None,
-}
+_LABELS = {0: False, 1: True, -1: None, "false": False, "true": True, "no": False, "yes": True}
 
 
 def _label(row: Row, column: str) -> bool | None:
-    text = row.text(column).lower().removesuffix(".0").removesuffix(",0")
-    if text not in _LABELS:
-        raise row.fault(f"{column} {row.text(column)[:40]!r} is neither 0 nor 1.")
-    return _LABELS[text]
+    text = row.text(column).lower()
+    value = text if text.isalpha() else row.number(column, None)
+    if value not in _LABELS:
+        raise row.fault(f"{column} {text[:40]!r} is neither 0 nor 1.")
+    return _LABELS[value]
 
 
 def read(

@@ -2,8 +2,10 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.models import User
 
 from costledger import commands
+from costledger.errors import Invalid
 from guilds import people
 from guilds.changes import COMMAND_LINE
 from guilds.directory import get_guild
@@ -16,10 +18,22 @@ class Command(commands.Command):
         parser.add_argument("name")
         parser.add_argument("--operator", action="store_true", help="make them an operator")
         parser.add_argument("--guild", help="make them a member of this guild")
+        parser.add_argument(
+            "--existing", action="store_true", help="give rights to a user who exists"
+        )
         roles = [str(role) for role in people.MEMBER_ROLES]
         parser.add_argument("--role", choices=roles, default=roles[0])
 
-    def run(self, name: str, operator: bool, guild: str | None, role: str, **_: Any) -> None:
+    def run(
+        self, name: str, operator: bool, guild: str | None, role: str, existing: bool, **_: Any
+    ) -> None:
+        # Anyone on Discord can take a name here by signing in.
+        if (
+            (operator or guild)
+            and not existing
+            and User.objects.filter(username__iexact=name).exists()
+        ):
+            raise Invalid(f"A user named {name} exists. If that is who you mean, add --existing.")
         guild_id = get_guild(guild).id if guild else None
         user = people.ensure_user(name, COMMAND_LINE, operator=operator)
         if guild_id:

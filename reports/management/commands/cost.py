@@ -49,8 +49,9 @@ class Command(commands.Command):
                 help="if the ledger cannot be reached, go on and print the command to run later",
             )
         endpoint.add_argument("state", choices=["up", "down"])
-        for action in (close, record, job):
+        for action in (close, record):
             action.add_argument("kind", choices=Kind.values)
+        job.add_argument("kind", choices=[Kind.TRAINING.value, Kind.EVALUATION.value])
         for action in (endpoint, close):
             action.add_argument("--at", help="now if absent")
         record.add_argument("--start", required=True)
