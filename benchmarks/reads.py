@@ -90,10 +90,14 @@ def without_indexes():
     with connection.schema_editor() as editor:
         for index in Attempt._meta.indexes:
             editor.remove_index(Attempt, index)
+        if connection.vendor != "sqlite":
+            editor.remove_constraint(Attempt, *Attempt._meta.constraints)
     yield
     with connection.schema_editor() as editor:
         for index in Attempt._meta.indexes:
             editor.add_index(Attempt, index)
+        if connection.vendor != "sqlite":
+            editor.add_constraint(Attempt, *Attempt._meta.constraints)
     if connection.vendor == "postgresql":
         connection.cursor().execute("VACUUM ANALYZE")
 
@@ -110,11 +114,11 @@ def operator_client(server):
     )
 
 
-def milliseconds(client, *paths):
+def milliseconds(client, *paths, rounds=15):
     def fetch(path):
         return 1000 * seconds_of(lambda: client.get(path).raise_for_status())
 
-    return in_turns(*(partial(fetch, path) for path in paths), rounds=15)
+    return in_turns(*(partial(fetch, path) for path in paths), rounds=rounds)
 
 
 def small_beside_large(rig, options):

@@ -1,5 +1,6 @@
 """The cost report, sealing and proofs, with many requests beside a tenth of them."""
 
+import os
 import subprocess
 import time
 import uuid
@@ -66,18 +67,19 @@ def add_requests(guild_id, count):
     return batch[-1].correlation_id
 
 
-def seal(guild_id):
-    """Its seconds and its peak memory."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [*COSTLEDGER, "receipt", "seal", guild_id], stdout=subprocess.DEVNULL
+def run_measured(*arguments, **env):
+    """A command's seconds and its peak memory."""
+    started, quiet = (
+        time.perf_counter(),
+        {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
     )
+    process = subprocess.Popen([*COSTLEDGER, *arguments], env={**os.environ, **env}, **quiet)
     peak = 0
     while process.poll() is None:
         with suppress(TypeError, OSError):  # It has just ended.
             peak = resident_mb(process.pid, "VmHWM")
         time.sleep(0.05)
-    assert process.returncode == 0
+    assert process.returncode == 0, arguments
     return time.perf_counter() - started, peak
 
 
@@ -108,10 +110,13 @@ def small_beside_large(rig, options):
 
     quiet = [call() for _ in range(100)][1:]
     with ThreadPoolExecutor() as pool:
-        sealing, during = pool.submit(seal, "many"), []
+        sealing, during = pool.submit(run_measured, "receipt", "seal", "many"), []
         while not sealing.done():
             during.append(call())
-    (long_time, long_memory), (short_time, short_memory) = sealing.result(), seal("few")
+    (long_time, long_memory), (short_time, short_memory) = (
+        sealing.result(),
+        run_measured("receipt", "seal", "few"),
+    )
     report(f"Sealing {sizes}", long_time, short_time, "s", "10 or less")
     report(f"Sealing's peak memory {sizes}", long_memory, short_memory, "MB", "under 300 MB")
     report(

@@ -19,8 +19,8 @@ class KeyForm(Form):
     name = forms.CharField(max_length=48, help_text="Reports show usage under this name.")
     role = forms.ChoiceField(
         choices=[
-            (Role.CLIENT, "Client: makes and records calls"),
-            (Role.MODERATOR, "Moderator: reads reports"),
+            (Role.CLIENT, "Client: makes calls"),
+            (Role.MODERATOR, "Moderator: reads"),
             (Role.ADMIN, "Admin: does everything"),
         ]
     )

@@ -43,7 +43,7 @@ def percent(part: float, whole: float) -> float:
 def _round_ceiling(value: int) -> int:
     """The next round number that also halves into a whole one."""
     power = 10 ** int(math.log10(max(value, 1)))
-    steps = (power * tenths // 10 for tenths in (10, 12, 16, 20, 30, 40, 50, 60, 80, 100))
+    steps = (power * tenths // 10 for tenths in (10, 12, 16, 20, 24, 30, 40, 50, 60, 80, 100))
     return next(step for step in steps if step >= value and step % 2 == 0 and step)
 
 

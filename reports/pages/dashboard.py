@@ -14,7 +14,7 @@ from guilds.models import Guild
 from pricing import figures
 from reports.pages.charts import BarChart, Point, bar_chart, percent
 from reports.pages.filters import Filters, Link
-from reports.usage.buckets import Group, Tally, key_text, tallies_for
+from reports.usage.buckets import Group, Tally, dearest_first, key_text, tallies_for
 from reports.usage.selection import Selection
 
 BREAKDOWN_ROWS = 9
@@ -158,10 +158,7 @@ class Dashboard:
         return [self._breakdown(group, title) for group, title in GROUPS.items()]
 
     def _breakdown(self, group: Group, title: str) -> Breakdown:
-        tallies = sorted(
-            _with_unpriced_folded_in(self._tallies(group)),
-            key=lambda t: (not t.currency, t.currency, -(t.cost_micros or 0), -t.attempts),
-        )
+        tallies = dearest_first(self._tallies(group))
         totals = {each.currency: each.cost_micros or 0 for each in self.summary}
         shown = tallies[: 1000 if self._selection.expand == group else BREAKDOWN_ROWS]
         rows = [
@@ -176,17 +173,6 @@ class Dashboard:
         hidden = len(tallies) - len(shown)
         more = Link(f"{hidden:,} more", self._filters.url(expand=group)) if hidden else None
         return Breakdown(group, title, rows, more)
-
-
-def _with_unpriced_folded_in(tallies: list[Tally]) -> list[Tally]:
-    """A key's unpriced attempts join its priced row, if it has just one, and make that partial."""
-    by_key: dict[Any, list[Tally]] = defaultdict(list)
-    for each in tallies:
-        by_key[each.key].append(each)
-    for rows in by_key.values():
-        if len(rows) == 2 and not rows[1].currency:
-            rows[0].attempts += rows.pop().attempts
-    return [each for rows in by_key.values() for each in rows]
 
 
 def _label(group: Group, key: Any) -> str:

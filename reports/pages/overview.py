@@ -11,7 +11,7 @@ from costledger.errors import NotFound
 from guilds.models import Guild
 from guilds.pages.frame import show
 from reports.pages.filters import Filters
-from reports.usage.buckets import tally
+from reports.usage.buckets import dearest_first, tally
 from reports.usage.selection import Selection
 
 
@@ -27,10 +27,7 @@ def overview(request: Any) -> HttpResponse:
         day__gte=filters.start, day__lt=filters.end, attempts__gt=0, **filters.selection.filters()
     )
     real = totals.exclude(guild__in=Guild.objects.filter(simulated=True))
-    tallies = sorted(
-        tally(totals, "guild_id"), key=lambda t: (not t.currency, t.currency, -(t.cost_micros or 0))
-    )
-    page = Paginator(tallies, 50).get_page(page_number)
+    page = Paginator(dearest_first(tally(totals, "guild_id")), 50).get_page(page_number)
     guilds = Guild.objects.in_bulk([each.key for each in page])
     paid = tally(real.filter(operator_paid=True), "guild_id")
     paid_by_guild = {(each.key, each.currency): each for each in paid}

@@ -31,6 +31,7 @@ def reconciliation(request: HttpRequest, principal: Principal) -> HttpResponse:
             bill = read_bills([(file.name, read_limited(file, MAX_BILL_BYTES)) for file in uploads])
             result = reconcile(principal.guild, bill, given["provider"] or None)
     differing = [row for row in result.rows if not row.agrees] if result else []
+    differing.sort(key=lambda row: -abs(int(row.gap.gap_micros)) if row.gap else 0)
     return show(
         request,
         "reports/reconcile",

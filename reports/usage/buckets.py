@@ -1,5 +1,6 @@
 """Sums for each group and currency. They come from running totals, so size does not slow them."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -101,6 +102,20 @@ def tally(rows: QuerySet[Any], by: str | None) -> list[Tally]:
         entry = tallies.setdefault((key, currency), Tally(key, currency))
         entry.add(currency, outcome, dict(zip(MEASURES, measures, strict=True)))
     return sorted(tallies.values(), key=lambda t: (str(t.key), not t.currency, t.currency))
+
+
+def dearest_first(tallies: list[Tally]) -> list[Tally]:
+    """For a page. A key's unpriced attempts join its one priced row, and make that partial."""
+    by_key: dict[Any, list[Tally]] = defaultdict(list)
+    for each in tallies:
+        by_key[each.key].append(each)
+    for rows in by_key.values():
+        if len(rows) == 2 and not rows[1].currency:
+            rows[0].attempts += rows.pop().attempts
+    folded = [each for rows in by_key.values() for each in rows]
+    return sorted(
+        folded, key=lambda t: (not t.currency, t.currency, -(t.cost_micros or 0), -t.attempts)
+    )
 
 
 def tallies_for(guild_id: str, selection: Selection, group: Group) -> list[Tally]:
