@@ -13,6 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import close_old_connections
 
 from costledger import keyring
+from costledger.terminal import exit_with_error
 
 _SCHEDULE = {
     "attempts.tasks.run_evaluations": 2,
@@ -78,8 +79,7 @@ def _check_deployment(**_: Any) -> None:
     try:
         startup.prepare()
     except ImproperlyConfigured as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        exit_with_error(error)
 
 
 @contextmanager
@@ -100,7 +100,7 @@ def embedded_worker() -> Iterator[None]:
     try:
         yield
     finally:
-        scheduler.stop()
+        scheduler.service.stop(wait=False)
         # What SIGTERM does to a worker of its own: finish the running tasks, then exit with 0.
         state.should_stop = 0  # type: ignore[assignment]
-        working.join()
+        working.join(settings.CALL_DEADLINE_SECONDS)

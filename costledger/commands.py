@@ -4,18 +4,14 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError
 
 from costledger import startup
 from costledger.errors import Refusal
-
-
-def _exit_with_error(message: object) -> NoReturn:
-    print(f"error: {message}", file=sys.stderr)
-    sys.exit(2)
+from costledger.terminal import exit_with_error
 
 
 @contextmanager
@@ -23,19 +19,19 @@ def reporting_errors() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        _exit_with_error(refusal.detail)
+        exit_with_error(refusal.detail)
     except OperationalError as error:
-        _exit_with_error(f"The database failed: {str(error).strip()}")
+        exit_with_error(f"The database failed: {str(error).strip()}")
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         sys.stdout = None
     except OSError as error:
-        _exit_with_error(f"{error.filename}: {error.strerror}" if error.filename else error)
+        exit_with_error(f"{error.filename}: {error.strerror}" if error.filename else error)
 
 
 class _Parser(CommandParser):
     def error(self, message: str) -> Any:
         if self.called_from_command_line:
-            _exit_with_error(f"{message}\n{self.format_usage().strip()}")
+            exit_with_error(f"{message}\n{self.format_usage().strip()}")
         super().error(message)
 
 

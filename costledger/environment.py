@@ -1,5 +1,6 @@
 """Reads settings from the environment and `.env`. A bad value stops start-up and is named."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -60,7 +61,8 @@ def database(default_file: Path) -> dict[str, Any]:
     config: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(default_file)}
     if url := setting("DATABASE_URL", ""):
         try:
-            config = _env.db_url_config(url)
+            with warnings.catch_warnings(action="ignore"):  # The error below says it better.
+                config = _env.db_url_config(url)
         except ValueError:
             config = {}
     if config.get("ENGINE") not in _ENGINES or config.get("NAME") in ("", ":memory:"):

@@ -1,4 +1,11 @@
+import sys
 from collections.abc import Sequence
+from typing import NoReturn
+
+
+def exit_with_error(message: object) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(2)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:

@@ -31,6 +31,8 @@ def get_provider(name: str) -> Provider:
 
 def set_credential(guild_id: str, provider_name: str, secret: str, actor: str) -> None:
     provider = get_provider(provider_name)
+    if not secret.strip():
+        raise Invalid("The provider's key is empty.")
     secret = wire.convert(secret.strip(), Secret, "The provider's key")
     fields = {
         "sealed_secret": keyring.cipher().encrypt(secret.encode()).decode(),

@@ -11,6 +11,7 @@ from msgspec import Meta
 from attempts.items import Completion
 from attempts.offline.costs import Standing, priced
 from attempts.offline.journal import Ended, Finished, Sent, Settled, read_journal
+from attempts.offline.prices import RunPrice
 from attempts.offline.runner import Case
 from attempts.providers.comparisons import Comparison
 from costledger import wire
@@ -56,7 +57,7 @@ def read_cases(text: bytes) -> list[Case]:
     return list(cases.values())
 
 
-def results(cases: list[Case], journal: Path, model: str) -> dict[str, Any]:
+def results(cases: list[Case], journal: Path, model: str, price: RunPrice | None) -> dict[str, Any]:
     listed: dict[str, dict[str, Any]] = {
         case.id: {
             "id": case.id.rpartition("#")[0],
@@ -67,7 +68,7 @@ def results(cases: list[Case], journal: Path, model: str) -> dict[str, Any]:
         }
         for case in cases
     }
-    standing, sent, ended = Standing(), [], dict[UUID, Completion]()
+    standing, sent, ended = Standing(price), [], dict[UUID, Completion]()
     for record in read_journal(journal):
         if not isinstance(record, Ended) and record.case not in listed:
             continue

@@ -46,7 +46,7 @@ class Target:
     def plan(self, calls: int) -> str:
         most = calls * (1 + MAX_RETRIES)
         where = self.base_url or "the sandbox"
-        return f"This will make {calls:,} calls to {where}, and {most:,} at most with retries."
+        return f"This will make {calls:,} call{'' if calls == 1 else 's'} to {where}, and {most:,} at most with retries."
 
     @contextmanager
     def upstream(self) -> Iterator[Upstream]:

@@ -1,11 +1,14 @@
-"""`python -m attempts.sandbox [PORT]` prints the sandbox's address, and serves until stopped."""
-
+import argparse
 import signal
-import sys
 from contextlib import suppress
 
 from attempts.sandbox.server import Sandbox
 
-with Sandbox(*map(int, sys.argv[1:2])) as sandbox, suppress(KeyboardInterrupt):
+parser = argparse.ArgumentParser(
+    prog="python -m attempts.sandbox", description="Print the sandbox's address, and serve."
+)
+parser.add_argument("port", type=int, nargs="?", default=0, help="any free one if absent")
+
+with Sandbox(parser.parse_args().port) as sandbox, suppress(KeyboardInterrupt):
     print(sandbox.url, flush=True)
     signal.pause()

@@ -16,7 +16,7 @@ SETTINGS = {"COSTLEDGER_CALL_DEADLINE_SECONDS": "2", "COSTLEDGER_EVALUATION_LEAS
 class Postgres:
     def __init__(self, rig):
         found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-        self._rig, self._bin, self._port = rig, Path(found).parent, str(free_port())
+        self._rig, self._bin, self._port = rig, Path(found).resolve().parent, str(free_port())
         self._data = rig.folder / "postgres"
         self._data.mkdir(mode=0o700)
         self._as = {"cwd": "/", "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -24,4 +24,7 @@ for guild in sys.argv[1:]:
     )
 
     for total in ledger.get(f"/{guild}/analytics/summary").json()["buckets"]:
-        print(guild, total["costMicros"], "millionths of", total["currency"])
+        if total["costMicros"] is None:
+            print(guild, total["estimateStatus"])
+        else:
+            print(guild, total["costMicros"], "millionths of", total["currency"])

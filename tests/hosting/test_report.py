@@ -264,6 +264,7 @@ def test_a_job_is_timed_and_its_status_passed_on(guild, spawn):
     assert [(each.returncode, each.stdout) for each in (strict, lenient)] == [(2, ""), (3, "ran\n")]
     deploy = spawn.run("cost", "endpoint", "tea", "up", "--per-hour", "2", "--best-effort", **down)
     assert deploy.returncode == 0
+    assert spawn.run("cost", "job", "typo", "eval_job", "--best-effort", *work).stdout == "ran\n"
     for printed in (lenient, deploy):
         command(*printed.stderr.splitlines()[-1].split()[1:])
     *jobs, endpoint = GpuInterval.objects.of("tea").order_by("pk")

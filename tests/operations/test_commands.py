@@ -70,6 +70,8 @@ def test_the_demo(fresh):
     [
         (["guild", "create", "no spaces", "--name", "x"], {}, "1 to 32 letters"),
         (["guild", "create", "x"], {}, "--name"),
+        (["gild"], {}, "no command 'gild'"),
+        (["verify"], {"DATABASE_URL": "foo"}, "Expected postgres://"),
         (["key", "create", "nowhere", "bot"], {}, "no guild 'nowhere'"),
         (["provider", "add", "p", "--protocol", "jev", "--base-url", "host"], {}, "https://"),
         (["backfill", "tea", "missing.jsonl"], {}, "missing.jsonl: No such file"),
@@ -93,6 +95,12 @@ def test_bad_input_names_its_cause_and_exits_2(guild, spawn, arguments, env, cau
     result = spawn.run(*arguments, **env)
     assert (result.returncode, result.stdout, result.stderr[:7]) == (2, "", "error: ")
     assert cause in result.stderr
+
+
+def test_help_lists_our_commands_and_touches_no_data(fresh, tmp_path):
+    listing = fresh.run("--help").stdout
+    assert "  import_rates " in listing and "startproject" not in listing
+    assert not (tmp_path / "data").exists()
 
 
 def test_check_deploy_is_clean_behind_https(fresh):

@@ -50,7 +50,7 @@ class Command(commands.Command):
             if len(remaining) < len(given):
                 self.note(f"Finished cases come from {path}. Delete it to pay for them again.")
             runner.run(iter(remaining), len(remaining), target, lambda: price, Bounds())
-            results = evaluation.results(given, path, target.model)
+            results = evaluation.results(given, path, target.model, price)
             write_json(output, results)
         done = sum(case["status"] == "done" for case in results["cases"])
         self.stdout.write(
@@ -60,6 +60,8 @@ class Command(commands.Command):
             f"Wrote {output}."
             + (f" Stopped early: {runner.stopped_by}." if runner.stopped_by else "")
         )
+        if price and runner.standing.total.unpriced:
+            self.note("Attempts made with no price have a retrospective estimate there.")
         if done < len(given):
             sys.exit(1)
 

@@ -18,5 +18,5 @@ class Command(commands.Command):
         days = legacy.read_legacy(read_file(file))
         changed = legacy.import_legacy(days, COMMAND_LINE)
         calls, tokens = sum(day.calls for day in days), sum(day.input_tokens for day in days)
-        self.stdout.write(f"{len(days):,} days, {calls:,} calls, {tokens:,} input tokens")
-        self.note(f"{changed:,} days changed.")
+        self.stdout.write(f"days: {len(days):,}, calls: {calls:,}, input tokens: {tokens:,}")
+        self.note(f"Days changed: {changed:,}.")

@@ -6,11 +6,11 @@ from guilds import keys
 from guilds.changes import COMMAND_LINE
 from guilds.directory import get_guild
 from guilds.management import add_owner, owner_id
-from guilds.models import HOUSE, Role
+from guilds.models import HOUSE, ApiKey, Role
 
 
 class Command(commands.Command):
-    help = "Create and revoke API keys."
+    help = "Create, list and revoke API keys."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         create = self.add_action(parser, self.create)
@@ -19,6 +19,7 @@ class Command(commands.Command):
             action.add_argument("name")
         roles = [role for role in Role.values if role != Role.SERVICE]
         create.add_argument("--role", choices=roles, default=Role.CLIENT.value)
+        add_owner(self.add_action(parser, self.list), "--service", "the service keys")
         for method in (self.attach, self.detach):
             action = self.add_action(parser, method)
             action.add_argument("guild")
@@ -35,9 +36,15 @@ class Command(commands.Command):
         keys.revoke_key(owner_id(options), name, COMMAND_LINE)
         self.note(f"Revoked the key {name}.")
 
+    def list(self, **options: Any) -> None:
+        """Print each key's name, role and state."""
+        for key in ApiKey.objects.of(owner_id(options)).order_by("name"):
+            self.stdout.write(f"{key.name}\t{key.role}\t{'revoked' if key.revoked_at else 'live'}")
+
     def attach(self, guild: str, name: str, **_: Any) -> None:
         """Let a service key act in a guild that it did not register."""
         keys.attach_service_key(get_guild(guild).id, name, COMMAND_LINE)
+        self.note(f"The service key {name} can act in {guild}.")
 
     def detach(self, guild: str, name: str, **_: Any) -> None:
         """Take a guild away from a service key."""

@@ -35,6 +35,8 @@ class Command(commands.Command):
         ):
             raise Invalid(f"A user named {name} exists. If that is who you mean, add --existing.")
         guild_id = get_guild(guild).id if guild else None
+        if not settings.PUBLIC_URL:
+            self.note("The link assumes port 8000. Set COSTLEDGER_URL if the server is elsewhere.")
         user = people.ensure_user(name, COMMAND_LINE, operator=operator)
         if guild_id:
             people.set_member(guild_id, user, role, COMMAND_LINE)

@@ -15,6 +15,7 @@ from django.db import connection
 from attempts.hosting import intervals
 from attempts.hosting.intervals import Details, Kind, Writer
 from costledger import clock, commands, startup, wire
+from costledger.errors import Refusal
 from guilds.changes import COMMAND_LINE
 from guilds.directory import get_guild
 from reports.hosting import terminal
@@ -70,8 +71,9 @@ class Command(commands.Command):
         with self._ledger(options, ["endpoint", state, "--at", clock.format_time(moment)]):
             if state == "up":
                 intervals.begin(_writer(options), Kind.ENDPOINT, moment, details)
-            elif not intervals.close(_writer(options), Kind.ENDPOINT, moment, details):
-                self.note("The endpoint was not up.")
+            else:
+                intervals.close(_writer(options), Kind.ENDPOINT, moment, details)
+            self.note(f"The endpoint is {state} from {clock.format_time(moment)}.")
 
     def close(self, kind: str, at: str | None, **options: Any) -> None:
         """Close the open intervals of a kind."""
@@ -87,6 +89,7 @@ class Command(commands.Command):
         )
         with self._ledger(options, ["record", kind, "--start", start, "--end", end]):
             intervals.record(_writer(options), kind, *times, details)
+            self.note("Recorded the interval.")
 
     def job(self, kind: str, command: list[str], **options: Any) -> None:
         """Run a command, record how long it took, and exit as it did."""
@@ -113,14 +116,15 @@ class Command(commands.Command):
     def _ledger(self, options: dict[str, Any], later: list[str] | None) -> Iterator[None]:
         try:
             yield
-        except (DatabaseError, ImproperlyConfigured):
+        except (DatabaseError, ImproperlyConfigured, Refusal, OSError) as error:
             if not options["best_effort"]:
                 raise
             connection.close()
             if later:
+                cause = error if isinstance(error, Refusal) else "The ledger cannot be reached."
                 flags = [f"--{n.replace('_', '-')}={options[n]}" for n in _DETAILS if options[n]]
                 command = ["costledger", "cost", later[0], options["guild"], *later[1:], *flags]
-                self.note(f"The ledger cannot be reached. Run this later:\n  {shlex.join(command)}")
+                self.note(f"Not recorded: {cause}\nRun this later:\n  {shlex.join(command)}")
 
 
 def _details(options: dict[str, Any]) -> Details:

@@ -36,6 +36,7 @@ class Command(commands.Command):
             key = sample.prepare(sandbox)
             greeting = (
                 f"The demo is at {url}/g/{sample.GUILD_ID}/\n"
+                f"and one with a self-hosted model at {url}/g/{sample.SELF_HOSTING_ID}/self-hosting\n"
                 f"Sign in as demo, with the password {password}\n\n"
                 f"Send a call, then reload the page:\n{curl_line(url, key, 'jev', 'jev-latest')}"
             )
