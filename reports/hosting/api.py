@@ -4,7 +4,8 @@ from rest_framework.response import Response
 from costledger.wire import Body
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
-from reports.hosting.report import CostQuery, CostReport, View, cost_report
+from reports.hosting.report import cost_report
+from reports.hosting.shapes import CostQuery, CostReport, View
 from reports.hosting.verdict import Recommendation
 
 

@@ -4,74 +4,27 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Any
 
 from django.db.models import Q
-from msgspec import Meta
 
 from attempts.hosting.closing import unsettled_totals
 from attempts.hosting.models import GpuInterval, RequestHour
-from attempts.hosting.settings import GpuPrice, cost_settings
+from attempts.hosting.settings import cost_settings
 from attempts.hosting.settling import HOUR_MEASURES, Hour
 from costledger import clock
-from costledger.wire import Body
 from guilds.models import Guild
 from pricing.book import PriceSource
 from pricing.models import Rate
 from pricing.money import MILLION, micros_text, readable, round_to_micros, to_micros
 from reports.hosting import uptime, verdict
+from reports.hosting.shapes import CostQuery, CostReport, Day, View
 from reports.hosting.uptime import Billed, Span
-from reports.hosting.verdict import Facts, Recommendation
+from reports.hosting.verdict import Facts
 from reports.usage.buckets import tally
 
 LONG_JOB = timedelta(hours=12)
 Kind = GpuInterval.Kind
-
-
-class CostQuery(Body):
-    days: Annotated[int, Meta(ge=1, le=clock.WINDOW_DAYS)] = 7
-    per_hour: GpuPrice | None = None  # Reprices the endpoint's hours, and saves nothing.
-
-
-class View(Body):
-    total_micros: str
-    savings_micros: str | None
-
-
-class Figures(Body, kw_only=True):
-    requests: int
-    student_served: int
-    baseline_micros: str | None
-    student_micros: str
-    teacher_micros: str
-    endpoint_micros: str
-    job_micros: str
-    endpoint_hours: float
-    job_hours: float
-    per_token: View
-    gpu_hours: View
-
-
-class Day(Figures, kw_only=True):
-    day: date
-
-
-class CostReport(Figures, kw_only=True):
-    start: date
-    end: date
-    currency: str | None
-    simulated: bool
-    headline: str
-    prices: str
-    partial: bool
-    idle_hours: float
-    break_even: float | None
-    crossover: float | None
-    observed: float | None
-    recommendation: Recommendation
-    explanation: str
-    warnings: list[str]
-    daily: list[Day]
 
 
 @dataclass

@@ -4,7 +4,7 @@ import textwrap
 
 from costledger.terminal import table
 from pricing.figures import count, money
-from reports.hosting.report import CostReport, Figures
+from reports.hosting.shapes import CostReport, Figures
 from reports.hosting.verdict import HEADLINES, figure
 
 

@@ -17,7 +17,8 @@ from costledger.http.api import read_query
 from guilds.access import Permission, Principal
 from guilds.pages.frame import Form, MomentField, done, guild_page, show
 from pricing import figures
-from reports.hosting.report import CostQuery, CostReport, cost_report
+from reports.hosting.report import cost_report
+from reports.hosting.shapes import CostQuery, CostReport
 from reports.hosting.verdict import HEADLINES, figure
 from reports.pages.charts import Point, bar_chart, percent
 

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import Annotated
 from uuid import UUID
 
+from django.db.models import QuerySet
 from msgspec import Meta
 
 from attempts.ledger.entries import Dimensions
@@ -24,6 +25,10 @@ from reports.usage.selection import Selection
 
 # Past this many attempts, the estimate comes from running totals, so that it stays quick.
 MAX_PRICED_ONE_BY_ONE = 1000
+
+_RateAt = Callable[[Dimensions, datetime], Rate | None]
+_Fillable = tuple[TotalRow, Rate]
+_Cost = tuple[str, int, int]  # A currency, a number of attempts, and their cost in micros.
 
 
 class Retrospective(Body):
@@ -46,35 +51,33 @@ def retrospective_estimates(guild_id: str, selection: Selection) -> list[Retrosp
     many = sum(row.attempts for row, _ in fillable) > MAX_PRICED_ONE_BY_ONE
     approximate = many and not selection.correlation_id
 
-    def costs() -> Iterator[tuple[str, int, int]]:
-        if approximate:
-            yield from (
-                (rate.currency, row.input_known, _cost_of_sums(row, rate)) for row, rate in fillable
-            )
-            return
-        earliest: dict[UUID, datetime] = {}
-        for row, rate in sorted(fillable, key=lambda pair: pair[0].day):
-            earliest.setdefault(row.bucket, max(rate.effective_at, clock.midnight(row.day)))
-        for since in set(earliest.values()):
-            buckets = [bucket for bucket, start in earliest.items() if start == since]
-            attempts = selection.attempts(guild_id).filter(
-                bucket__in=buckets, started_at__gte=since
-            )
-            for entry in read_entries(attempts):
-                found = rate_at(entry, entry.started_at)
-                if found and (charge := found.tariff.charge(entry.usage)):
-                    yield found.currency, 1, charge.cost_micros
-
+    costs = (
+        _from_sums(fillable)
+        if approximate
+        else _one_by_one(selection.attempts(guild_id), fillable, rate_at)
+    )
     counts, micros = Counter[str](), Counter[str]()
-    for currency, attempts, cost in costs():
+    for currency, attempts, cost in costs:
         counts[currency] += attempts
         micros[currency] += cost
     return [Retrospective(c, counts[c], str(micros[c]), approximate) for c in sorted(counts)]
 
 
-def _fillable(
-    guild_id: str, unpriced: list[TotalRow], rate_at: Callable[[Dimensions, datetime], Rate | None]
-) -> Iterator[tuple[TotalRow, Rate]]:
+def _one_by_one(
+    attempts: QuerySet[Attempt], fillable: list[_Fillable], rate_at: _RateAt
+) -> Iterator[_Cost]:
+    earliest: dict[UUID, datetime] = {}
+    for row, rate in sorted(fillable, key=lambda pair: pair[0].day):
+        earliest.setdefault(row.bucket, max(rate.effective_at, clock.midnight(row.day)))
+    for since in set(earliest.values()):
+        buckets = [bucket for bucket, start in earliest.items() if start == since]
+        for entry in read_entries(attempts.filter(bucket__in=buckets, started_at__gte=since)):
+            found = rate_at(entry, entry.started_at)
+            if found and (charge := found.tariff.charge(entry.usage)):
+                yield found.currency, 1, charge.cost_micros
+
+
+def _fillable(guild_id: str, unpriced: list[TotalRow], rate_at: _RateAt) -> Iterator[_Fillable]:
     """Of the day on which a rate begins, only the attempts from then on."""
     for row in unpriced:
         if rate := rate_at(row, clock.midnight(row.day)):
@@ -88,11 +91,12 @@ def _fillable(
             yield from ((part, rate) for part in aggregate(after))
 
 
-def _cost_of_sums(row: TotalRow, rate: Rate) -> int:
+def _from_sums(fillable: list[_Fillable]) -> Iterator[_Cost]:
     """The day's mean attempt decides the tier."""
-    cached = (row.cache_read_tokens, row.cache_write_tokens, row.long_cache_write_tokens)
-    tariff = rate.tariff
-    if tariff.tier_above is not None:
-        tariff = Tariff(tariff.base, tariff.tier_above * row.input_known, tariff.tier)
-    charge = tariff.charge(Usage(row.input_tokens, row.output_tokens, *cached))
-    return charge.cost_micros if charge else 0
+    for row, rate in fillable:
+        cached = (row.cache_read_tokens, row.cache_write_tokens, row.long_cache_write_tokens)
+        tariff = rate.tariff
+        if tariff.tier_above is not None:
+            tariff = Tariff(tariff.base, tariff.tier_above * row.input_known, tariff.tier)
+        if charge := tariff.charge(Usage(row.input_tokens, row.output_tokens, *cached)):
+            yield rate.currency, row.input_known, charge.cost_micros

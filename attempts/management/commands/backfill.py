@@ -77,5 +77,5 @@ def _lines(file: Path) -> Iterator[tuple[int, bytes]]:
             bar.update(len(rest := line))
             while len(rest) == MAX_LINE_BYTES and not rest.endswith(b"\n"):
                 bar.update(len(rest := lines.readline(MAX_LINE_BYTES)))
-            if line.removeprefix(codecs.BOM_UTF8).strip():
-                yield number, line.removeprefix(codecs.BOM_UTF8)
+            if (text := line.removeprefix(codecs.BOM_UTF8)).strip():
+                yield number, text

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from attempts.offline import journal
+from attempts.offline.logbook import open_logbook
 from attempts.offline.manifest import PROXY, Entry, Manifest
 from attempts.offline.prices import price_in_folder
 from attempts.offline.runner import FATAL_ERRORS, Bounds, Runner
@@ -98,30 +98,24 @@ class Command(commands.Command):
         manifest.digest()  # Each refuses now, before anything is written, if it is unusable.
         price()
         folder.path.mkdir(parents=True, exist_ok=True)
-        with journal.writing(folder.journal) as opened:
+        with open_logbook(folder.journal) as logbook:
             folder.pin(target)
-            runner = Runner(opened)
-            runner.refuse_if_in_doubt(
+            logbook.refuse_if_in_doubt(
                 "Run `costledger benchmark settle skip` or `settle pay-again`."
             )
-            done = runner.standing.done
+            done = logbook.done
             remaining = sum(entry.id not in done for entry in manifest.entries())
-            status = partial(
-                folder.write_status, standing=runner.standing, cases=len(done) + remaining
-            )
-            self.note(
-                target.plan(min(remaining, max(max_attempts - runner.standing.total.attempts, 0)))
-            )
+            status = partial(folder.write_status, standing=logbook, cases=len(done) + remaining)
+            self.note(target.plan(min(remaining, max(max_attempts - logbook.total.attempts, 0))))
             cases = (manifest.case(entry) for entry in manifest.entries() if entry.id not in done)
             try:
-                runner.run(cases, remaining, target, price, bounds, partial(status, "running"))
+                runner = Runner(logbook, target, price, bounds, partial(status, "running"))
+                stopped_by = runner.run(cases, remaining)
             except BaseException:
                 status("error")
                 raise
-            status(state := runner.stopped_by or "finished")
-        self.stdout.write(
-            f"{state}: {len(done):,} cases done. Estimated cost: {runner.standing.total}."
-        )
+            status(state := stopped_by or "finished")
+        self.stdout.write(f"{state}: {len(done):,} cases done. Estimated cost: {logbook.total}.")
         if state == "stop_file":
             self.note(f"Remove {folder.stop_file} to go on.")
         if state in FATAL_ERRORS:
@@ -131,10 +125,9 @@ class Command(commands.Command):
         """Decide on cases that were sent, but whose results are missing."""
         folder = RunFolder()
         folder.identity()
-        with journal.writing(folder.journal) as opened:
-            runner = Runner(opened)
-            chosen = cases or sorted(runner.standing.unfinished)
-            runner.settle(chosen, choice)
+        with open_logbook(folder.journal) as logbook:
+            chosen = cases or sorted(logbook.unfinished)
+            logbook.settle(chosen, choice)
         self.stdout.write(f"Settled {len(chosen)} case(s).")
 
     def summarize(self, watch: bool, **_: Any) -> None:

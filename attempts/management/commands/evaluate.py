@@ -5,9 +5,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from attempts.offline import evaluation, journal
+from attempts.offline import evaluation
+from attempts.offline.logbook import open_logbook
 from attempts.offline.prices import RunPrice, read_price
-from attempts.offline.runner import Bounds, Runner
+from attempts.offline.runner import Runner
 from attempts.offline.target import Target, add_target_arguments
 from attempts.providers.comparisons import calls_needed
 from costledger import commands
@@ -40,27 +41,23 @@ class Command(commands.Command):
         # Named for whom it asks, so that no other model's answers are taken for this one's.
         asked = hashlib.sha256(f"{target.base_url} {target.model}".encode()).hexdigest()
         path = output.with_name(f"{output.stem}.{asked[:12]}.jsonl")
-        with journal.writing(path) as opened:
-            runner = Runner(opened)
+        with open_logbook(path) as logbook:
             if settle:
-                runner.settle(runner.standing.unfinished, settle)
-            runner.refuse_if_in_doubt("Run again with --settle skip or --settle pay-again.")
-            remaining = [case for case in given if case.id not in runner.standing.done]
+                logbook.settle(logbook.unfinished, settle)
+            logbook.refuse_if_in_doubt("Run again with --settle skip or --settle pay-again.")
+            remaining = [case for case in given if case.id not in logbook.done]
             self.note(target.plan(sum(calls_needed(case.comparisons) for case in remaining)))
             if len(remaining) < len(given):
                 self.note(f"Finished cases come from {path}. Delete it to pay for them again.")
-            runner.run(iter(remaining), len(remaining), target, lambda: price, Bounds())
+            stopped_by = Runner(logbook, target, lambda: price).run(iter(remaining), len(remaining))
             results = evaluation.results(given, path, target.model, price)
             write_json(output, results)
         done = sum(case["status"] == "done" for case in results["cases"])
         self.stdout.write(
-            f"{done:,} of {len(given):,} cases done. Estimated cost: {runner.standing.total}."
+            f"{done:,} of {len(given):,} cases done. Estimated cost: {logbook.total}."
         )
-        self.note(
-            f"Wrote {output}."
-            + (f" Stopped early: {runner.stopped_by}." if runner.stopped_by else "")
-        )
-        if price and runner.standing.total.unpriced:
+        self.note(f"Wrote {output}." + (f" Stopped early: {stopped_by}." if stopped_by else ""))
+        if price and logbook.total.unpriced:
             self.note("Attempts made with no price have a retrospective estimate there.")
         if done < len(given):
             sys.exit(1)

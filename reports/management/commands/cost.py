@@ -19,7 +19,8 @@ from costledger.errors import Refusal
 from guilds.changes import COMMAND_LINE
 from guilds.directory import get_guild
 from reports.hosting import terminal
-from reports.hosting.report import CostQuery, cost_report
+from reports.hosting.report import cost_report
+from reports.hosting.shapes import CostQuery
 
 _DETAILS = Details.__struct_fields__
 
