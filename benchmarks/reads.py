@@ -60,8 +60,7 @@ def record_traffic(guild_id):
 
 def multiply(guild_id, times):
     """Copy all but the rare attempts in SQL, and add the copies to the running totals."""
-    common = Attempt.objects.of(guild_id).exclude(task="rare")
-    totals, last = aggregate(common), common.latest("pk").pk
+    totals = aggregate(Attempt.objects.of(guild_id).exclude(task="rare"))
     new_id = {
         "postgresql": "gen_random_uuid()",
         "mysql": "MD5(UUID())",
@@ -72,11 +71,15 @@ def multiply(guild_id, times):
         new_id[connection.vendor] if c[1:-1] in ("uuid", "correlation_id") else c for c in columns
     ]
     with connection.cursor() as cursor:
+        cursor.execute(
+            "CREATE TEMPORARY TABLE originals AS"
+            " SELECT * FROM usage_attempts WHERE guild_id = %s AND task <> 'rare'",
+            [guild_id],
+        )
         for _ in range(times - 1):
             cursor.execute(
-                f"INSERT INTO usage_attempts ({', '.join(columns)}) SELECT {', '.join(values)}"
-                " FROM usage_attempts WHERE guild_id = %s AND task <> 'rare' AND id <= %s",
-                [guild_id, last],
+                f"INSERT INTO usage_attempts ({', '.join(columns)})"
+                f" SELECT {', '.join(values)} FROM originals"
             )
     for row in totals:
         for measure in MEASURES:
