@@ -63,7 +63,7 @@ def multiply(guild_id, times):
     totals = aggregate(Attempt.objects.of(guild_id).exclude(task="rare"))
     new_id = {
         "postgresql": "gen_random_uuid()",
-        "mysql": "MD5(UUID())",
+        "mysql": "LOWER(HEX(RANDOM_BYTES(16)))",
         "sqlite": "lower(hex(randomblob(16)))",
     }
     columns = [quote(column) for column in Entry.__struct_fields__]

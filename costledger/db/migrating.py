@@ -13,7 +13,7 @@ from django.db.migrations.state import ProjectState
 from filelock import FileLock
 
 _ADVISORY_LOCK_ID = 0x636F73746C6564
-_NAMED_LOCK = "CONCAT('costledger.', MD5(DATABASE()))"
+_NAMED_LOCK = "CONCAT('costledger.', LEFT(SHA2(DATABASE(), 256), 32))"
 # What MySQL and MariaDB answer when the change that a statement asks for is already there.
 _ALREADY_APPLIED = {1005, 1022, 1050, 1051, 1054, 1060, 1061, 1068, 1091, 1826, 3821, 3822}
 

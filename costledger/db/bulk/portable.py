@@ -18,7 +18,7 @@ _PLAIN_FIELDS = (models.CharField, models.IntegerField, models.BooleanField, mod
 def read(db: Any, queries: Sequence[Query], locking: Query | None) -> list[list[Any]]:
     with db.cursor() as cursor:
         if locking and db.features.has_select_for_update:  # SQLite locks everything at BEGIN.
-            _select(db, cursor, locking, f" ORDER BY {listed(locking.table.key)} FOR UPDATE")
+            _select(db, cursor, locking, f" ORDER BY {listed(locking.among)} FOR UPDATE")
         return [_select(db, cursor, query) for query in queries]
 
 

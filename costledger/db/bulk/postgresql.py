@@ -17,8 +17,12 @@ from psycopg import pq
 
 from costledger.db.bulk.statements import Layout, Query, Write, listed, quote
 
-# A prepared plan outlives the empty table that it was made for, so it must not be a scan.
-_BEGIN = b"BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"
+# A prepared plan outlives the empty table that it was made for. With no scan and no sort allowed,
+# a query ordered by the columns that it filters on can only use the index that they lead.
+_BEGIN = (
+    b"BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off;"
+    b" SET LOCAL plan_cache_mode = force_generic_plan"
+)
 
 _Shape = tuple[Layout, tuple[str, ...]]
 _prepared: WeakKeyDictionary[Any, set[bytes]] = WeakKeyDictionary()
@@ -96,7 +100,8 @@ def _select(shape: _Shape, first_parameter: int) -> str:
         f"{quote(column)} = ANY(${number}::{_array_type(table, column)})"
         for number, column in enumerate(columns, first_parameter)
     )
-    return f"SELECT {listed(table.columns)} FROM {quote(table.name)} WHERE {where}"
+    source = f"{quote(table.name)} WHERE {where} ORDER BY {quote(columns[0])}"
+    return f"SELECT {listed(table.columns)} FROM {source}"
 
 
 def _array_type(table: Layout, column: str) -> str:
@@ -106,7 +111,7 @@ def _array_type(table: Layout, column: str) -> str:
 
 @cache
 def _locking(shape: _Shape) -> _Statement:
-    return _Statement.of(f"{_select(shape, 1)} ORDER BY {listed(shape[0].key)} FOR UPDATE")
+    return _Statement.of(f"{_select(shape, 1)} FOR UPDATE")
 
 
 @cache

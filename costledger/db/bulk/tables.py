@@ -47,7 +47,7 @@ class Table(Generic[Row]):
 
 
 def read(*queries: Query, locking: Query | None = None) -> list[list[Any]]:
-    """Each query's rows. Those of `locking` are locked first, in order of their key."""
+    """Each query's rows. Those of `locking` are locked first, in order of the column named."""
     asked = [query for query in queries if all(query.among.values())]
     found = iter(_driver().read(connections[DEFAULT_DB_ALIAS], asked, locking) if asked else ())
     return [next(found) if all(query.among.values()) else [] for query in queries]
