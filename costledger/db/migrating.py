@@ -71,7 +71,8 @@ class ResumableExecutor(MigrationExecutor):
             step.operations = [operation]
             state = journal.apply(position, step, state)
         with transaction.atomic():
-            self.record_migration(migration)  # type: ignore[call-arg, arg-type]
+            for app_label, name in migration.replaces or [(migration.app_label, migration.name)]:
+                self.recorder.record_applied(app_label, name)
             journal.forget()
         self._report("apply_success", migration)
         return state

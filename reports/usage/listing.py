@@ -18,7 +18,7 @@ from costledger.errors import Invalid
 from reports.usage.selection import Selection
 
 # A day with more matches than this is read in order of time. Fewer are found by their buckets.
-FEW_MATCHES = 2000
+FEW_MATCHES = 5000
 
 
 class Cursor(NamedTuple):
