@@ -1,14 +1,15 @@
 """Takes guilds' locks, and knows their rates, limits and scans without asking again."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
 import msgspec
 
-from attempts.limits.caps import Policy, Rules
+from attempts.ledger.entries import Caller
+from attempts.limits.caps import Cap, Policy, Rules
 from attempts.limits.models import Limit
 from attempts.scans.models import Scan
 from costledger.db import bulk
@@ -58,14 +59,21 @@ _accounts: dict[str, Account] = {}
 _house: dict[str, _Terms] = {}
 
 
-def open_accounts(guild_ids: Collection[str], also: Query) -> tuple[dict[str, Account], list[Any]]:
+def caps_of(callers: Iterable[Caller], accounts: dict[str, Account] = _accounts) -> Iterator[Cap]:
+    """By default, as they were last seen."""
+    for caller in callers:
+        if account := accounts.get(caller.guild_id):
+            yield from account.rules_for(caller.key, caller.operator_paid).caps
+
+
+def open_accounts(guild_ids: Collection[str], *also: Query) -> tuple[dict[str, Account], list[Any]]:
     """Lock these guilds until the transaction ends, then read `also`. Deleted ones are left out.
 
     All ledger writes for a guild are made under this lock, always taken in order of id. So the
     code above it meets no races, and two commits cannot deadlock.
     """
     with_house, locked = _GUILDS.query(id={HOUSE, *guild_ids}), _GUILDS.query(id=guild_ids)
-    guilds, rows = bulk.read(with_house, also, locking=locked)
+    guilds, *rows = bulk.read(with_house, *also, locking=locked)
     house_stamp = next(guild.stamp for guild in guilds if guild.id == HOUSE)
     found, stale = {}, {}
     for guild in guilds:

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db import Error as DatabaseError
 from django.db import InterfaceError, OperationalError, connection
 
-from attempts.ledger.accounts import Account, open_accounts
+from attempts.ledger.accounts import Account, caps_of, open_accounts
 from attempts.ledger.entries import (
     CHANGING_COLUMNS,
     RETENTION_DAYS,
@@ -21,6 +21,7 @@ from attempts.ledger.entries import (
 from attempts.ledger.models import Attempt
 from attempts.ledger.totals import TotalChanges
 from attempts.limits.admission import Admission
+from attempts.limits.meters import CapMeters
 from costledger import clock
 from costledger.db import bulk
 from costledger.errors import AccountingUnavailable, NotFound, Refusal
@@ -54,19 +55,19 @@ class Book:
         guild_ids = {caller.guild_id for caller in callers}
         if any(caller.operator_paid for caller in callers):
             guild_ids.add(HOUSE)
-        self._accounts, self.loaded = open_accounts(guild_ids, ATTEMPTS.query(**ids))
+        # Limits seldom change, so their meters are read in the same round trip as the lock.
+        expected = CapMeters(caps_of(callers), clock.now())
+        queries = (ATTEMPTS.query(**ids), *expected.queries())
+        self._accounts, (self.loaded, *rows) = open_accounts(guild_ids, *queries)
         # Read under the locks, so that a guild's attempts never start before an earlier commit's.
         self.now = clock.now()
         self._oldest_day = self.now.date() - (RETENTION_DAYS - 1) * clock.DAY
         self._stored = {(entry.guild_id, entry.uuid): entry for entry in self.loaded}
         self._changed: dict[tuple[str, UUID], Entry] = {}
         self._totals = TotalChanges()
-        rules = {
-            self._accounts[caller.guild_id].rules_for(caller.key, caller.operator_paid)
-            for caller in callers
-            if caller.guild_id in self._accounts
-        }
-        self.admission = Admission(rules, self.now)
+        meters = CapMeters(caps_of(callers, self._accounts), self.now)
+        stored = meters.read(rows if meters.keys == expected.keys else None)
+        self.admission = Admission(meters.keys, stored, self.now)
 
     def account(self, caller: Caller) -> Account:
         try:

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection
 from datetime import datetime
 from functools import partial
 from typing import NoReturn
@@ -14,7 +13,7 @@ from attempts.items import STUDENT_ROLES
 from attempts.ledger.entries import Entry
 from attempts.ledger.pending import call_deadline_before, pending_attempts
 from attempts.limits.caps import GUILD, Cap, Rules, Span
-from attempts.limits.meters import MeterChanges, key_of_cap, key_of_scan, read_caps, read_meters
+from attempts.limits.meters import MeterChanges, MeterKey, key_of_cap, key_of_scan, read_meters
 from attempts.limits.models import Event
 from attempts.scans.models import Scan
 from costledger import clock
@@ -28,10 +27,8 @@ BRIEF_WAIT_SECONDS = 2
 class Admission:
     """Lives for one transaction, under the guilds' locks."""
 
-    def __init__(self, rules: Collection[Rules], now: datetime) -> None:
-        self._now = now
-        self._keys = {cap: key_of_cap(cap, now) for each in rules for cap in each.caps}
-        self._stored = read_caps(self._keys, now.date())
+    def __init__(self, keys: dict[Cap, MeterKey], stored: MeterChanges, now: datetime) -> None:
+        self._keys, self._stored, self._now = keys, stored, now
         self._changes = MeterChanges()
         self._stored_in_flight: dict[tuple[str, str], int] = {}
         self._more_in_flight: Counter[tuple[str, str]] = Counter()

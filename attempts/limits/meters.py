@@ -1,8 +1,9 @@
 """What each scope has used in each period."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date, datetime
 from functools import lru_cache
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -104,13 +105,24 @@ def read_meters(keys: Collection[MeterKey]) -> MeterChanges:
     return _by_key(bulk.read(_query(keys))[0])
 
 
-def read_caps(keys: Mapping[Cap, MeterKey], day: date) -> MeterChanges:
-    quotas = {cap.guild_id: key for cap, key in keys.items() if cap.is_guild_quota}
-    meters, days = bulk.read(_query(keys.values()), QUOTA_DAYS.query(guild_id=quotas, day=[day]))
-    readings = _by_key(meters)
-    for quota in days:
-        readings[quotas[quota.guild_id]].attempts = quota.calls
-    return readings
+class CapMeters:
+    """The meters that some caps look at, at some moment."""
+
+    def __init__(self, caps: Iterable[Cap], at: datetime) -> None:
+        self.keys = {cap: key_of_cap(cap, at) for cap in caps}
+        self._quotas = {cap.guild_id: key for cap, key in self.keys.items() if cap.is_guild_quota}
+        self._day = at.date()
+
+    def queries(self) -> tuple[Query, Query]:
+        return _query(self.keys.values()), QUOTA_DAYS.query(guild_id=self._quotas, day=[self._day])
+
+    def read(self, rows: list[list[Any]] | None = None) -> MeterChanges:
+        """`rows` are the results of `queries`, if they have been run already."""
+        meters, days = rows or bulk.read(*self.queries())
+        readings = _by_key(meters)
+        for quota in days:
+            readings[self._quotas[quota.guild_id]].attempts = quota.calls
+        return readings
 
 
 def verify_meters(

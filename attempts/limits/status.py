@@ -11,7 +11,7 @@ from attempts.ledger.models import Total
 from attempts.ledger.oracle import read_entries
 from attempts.ledger.pending import attempts_in, call_deadline_before
 from attempts.limits.caps import GUILD, Cap, Policy, Span
-from attempts.limits.meters import key_of_cap, read_caps, read_meters
+from attempts.limits.meters import CapMeters, read_meters
 from costledger import clock
 from guilds.models import HOUSE, ApiKey, Attachment
 
@@ -42,9 +42,9 @@ class Gauge(NamedTuple):
 
 def _gauges(caps: list[Cap]) -> list[Gauge]:
     now = clock.now()
-    keys = {cap: key_of_cap(cap, now) for cap in caps}
-    stored = read_caps(keys, now.date())
-    readings = [(cap, stored[key]) for cap, key in keys.items()]
+    meters = CapMeters(caps, now)
+    stored = meters.read()
+    readings = [(cap, stored[key]) for cap, key in meters.keys.items()]
     return [
         Gauge(cap, r.spent_micros if cap.currency else r.attempts, r.held_micros, cap.span.end(now))
         for cap, r in readings
