@@ -73,6 +73,7 @@ def write_files(folder, guild_id, size):
 
 def tenfold_beside_usual(rig, options):
     facts = {guild_id: fill(guild_id, size) for guild_id, size in SIZES.items()}
+    scene.analyze()
     server = rig.serve(REDIS_URL=rig.redis().url)
     client = operator_client(server)
     for prefix, paths in (("/g", PAGES), ("/api/g", ROUTES)):
@@ -81,7 +82,7 @@ def tenfold_beside_usual(rig, options):
                 client, *(f"{prefix}/{g}/{path.format(**facts[g])}" for g in SIZES)
             )
             report(f"`{prefix}/…/{path.split('?')[0]}`", *times, "ms", "10 or less")
-    downloads = milliseconds(client, *(f"/g/{g}/attempts.csv?range=90d" for g in SIZES), rounds=1)
+    downloads = milliseconds(client, *(f"/g/{g}/attempts.csv?range=90d" for g in SIZES), rounds=3)
     report("`/g/…/attempts.csv`", *downloads, "ms", "10 or less")
     for path in ("/overview?range=90d", "/guilds", "/metrics", "/api/schema"):
         report(f"`{path}`, beside `/readyz`", *milliseconds(client, path, "/readyz"), "ms", "")

@@ -101,8 +101,7 @@ def without_indexes():
             editor.add_index(Attempt, index)
         if connection.vendor != "sqlite":
             editor.add_constraint(Attempt, *Attempt._meta.constraints)
-    if connection.vendor == "postgresql":
-        connection.cursor().execute("VACUUM ANALYZE")
+    scene.analyze()
 
 
 def operator_client(server):

@@ -91,6 +91,7 @@ def small_beside_large(rig, options):
     )
     keys = {guild_id: scene.add_guild(guild_id) for guild_id in counts}
     last = {guild_id: add_requests(guild_id, count) for guild_id, count in counts.items()}
+    scene.analyze()
     # With Redis there is no scheduler, which might otherwise seal first.
     server = rig.serve(REDIS_URL=rig.redis().url)
     client = operator_client(server)

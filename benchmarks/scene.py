@@ -4,6 +4,8 @@ import json
 import statistics
 import time
 
+from django.db import connection
+
 from attempts.limits.caps import GUILD, key_scope
 from attempts.limits.editing import change_limits
 from guilds import directory, keys, providers
@@ -51,3 +53,9 @@ def report(what, ours, beside, unit, target):
         f"| {what} | {figures[0]} | {figures[1]} | {unit} | {ours / beside:.2f} | {target} |",
         flush=True,
     )
+
+
+def analyze():
+    """What autovacuum does by itself on a server that has been running for a while."""
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")

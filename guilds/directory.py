@@ -4,6 +4,7 @@ from typing import Annotated
 
 from django.apps import apps
 from django.db import IntegrityError, transaction
+from django.db.models import Exists
 from django.dispatch import Signal
 
 from costledger import wire
@@ -83,6 +84,8 @@ def purge_deleted_guilds() -> None:
     tables = [model for model in apps.get_models() if issubclass(model, TenantModel)]
     for guild_id in list(Guild.objects.filter(deleting=True).values_list("id", flat=True)):
         purging_guild.send(Guild, guild_id=guild_id)
+        # Checked by each delete: another purge may finish first, and the id be taken again.
+        doomed = Guild.objects.filter(id=guild_id, deleting=True)
         for table in tables:
-            delete_in_batches(table.objects.of(guild_id).filter(guild__deleting=True))
-        Guild.objects.filter(id=guild_id, deleting=True).delete()
+            delete_in_batches(table.objects.of(guild_id).filter(Exists(doomed)))
+        doomed.delete()

@@ -9,6 +9,7 @@ from django.db import DEFAULT_DB_ALIAS, close_old_connections, connections, mode
 T = TypeVar("T")
 
 DELETE_BATCH_ROWS = 500
+DELETE_SEARCH_ROWS = 50_000
 
 _threads = ThreadPoolExecutor(max_workers=4, thread_name_prefix="database")
 
@@ -50,7 +51,9 @@ def delete_in_batches(rows: models.QuerySet[Any]) -> int:
     This is the one way past the guards of immutable tables, and it cascades to nothing.
     """
     deleted = 0
-    everything: Any = models.QuerySet(rows.model)
-    while keys := list(rows.values_list("pk", flat=True)[:DELETE_BATCH_ROWS]):
-        deleted += everything.filter(pk__in=sorted(keys))._raw_delete(DEFAULT_DB_ALIAS)
+    # Many keys at a time, because each search has to step over the rows deleted so far.
+    while keys := sorted(rows.values_list("pk", flat=True)[:DELETE_SEARCH_ROWS]):
+        for start in range(0, len(keys), DELETE_BATCH_ROWS):
+            batch: Any = rows.filter(pk__in=keys[start : start + DELETE_BATCH_ROWS])
+            deleted += batch._raw_delete(DEFAULT_DB_ALIAS)
     return deleted
