@@ -1,15 +1,22 @@
 """Celery's way in. Each task finds its work in the database, so any of them can run twice."""
 
+import logging
+
 from attempts import retention
 from attempts.evaluations import store, worker
 from attempts.limits import alerts
 from costledger.celery import app
 from guilds import directory
 
+logger = logging.getLogger(__name__)
+
 
 @app.task
 def run_evaluations() -> None:
-    worker.run_due_evaluations()
+    try:
+        worker.run_due_evaluations()
+    except store.StoreUnavailable:
+        logger.warning("The store of queued work did not answer. Its leases will run out.")
 
 
 @app.task

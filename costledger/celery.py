@@ -42,7 +42,8 @@ def _configuration() -> dict[str, Any]:
         "CELERY_DB_REUSE_MAX": sys.maxsize,  # Otherwise each task would reconnect.
     }
     if settings.REDIS_URL:
-        return configuration
+        # No message is worth restoring, and kombu's try at it can kill a worker when Redis dies.
+        return configuration | {"broker_transport_options": {"ack_emulation": False}}
     folder = str(keyring.data_folder("broker", "messages"))
     return configuration | {
         "broker_url": "filesystem://localhost",

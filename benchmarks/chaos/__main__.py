@@ -79,15 +79,14 @@ def run(rig, options):
     down = [
         server.url for server in services.servers if not is_in_service(server.url, keys["open"])
     ]
-    with suppress(TimeoutError):
-        wait_until(lambda: not audit.unfinished_evaluations(), 60)
+    unfinished = audit.wait_for_evaluations()
     print(
         f"{provider.requests.total():,} calls reached the provider in {time.monotonic() - started:.0f} s"
     )
     print(
         f"kills: {dict(kills)}\nprovider faults: {dict(provider.faults)}\nreplies: {dict(traffic.statuses)}"
     )
-    broken = audit.checks(provider, traffic, keys, budget_micros)
+    broken = audit.checks(provider, traffic, keys, budget_micros, unfinished)
     broken["service returned with no manual step"] = len(down + services.exited_unasked())
     for promise, times in broken.items():
         print(f"{f'BROKEN {times} times' if times else 'held'}: {promise}")

@@ -6,14 +6,21 @@ from collections import Counter, defaultdict
 from attempts.evaluations.models import Evaluation
 from attempts.ledger.models import Attempt
 from attempts.ledger.oracle import scan
-from benchmarks.rig import COSTLEDGER
+from benchmarks.rig import COSTLEDGER, wait_until
 
 
-def unfinished_evaluations():
-    return Evaluation.across_guilds.filter(due_at__isnull=False).count()
+def wait_for_evaluations():
+    """How many never end. The capped guild's may rightly wait on the holds of killed calls."""
+    unfinished = Evaluation.across_guilds.filter(due_at__isnull=False)
+    unfinished = unfinished.exclude(guild_id="capped", status="queued")
+    try:
+        wait_until(lambda: not unfinished.exists(), 60)
+    except TimeoutError:
+        return unfinished.count()
+    return 0
 
 
-def checks(provider, traffic, guild_ids, budget_micros):
+def checks(provider, traffic, guild_ids, budget_micros, unfinished):
     """Each promise, with the number of times that it was broken."""
     rows = defaultdict(list)
     for guild_id in guild_ids:
@@ -48,8 +55,8 @@ def checks(provider, traffic, guild_ids, budget_micros):
             not is_counted_once(key, *got) for key, got in traffic.answers.items()
         )
         + sum(not is_counted_once(key) for key in answered),
-        "every evaluation that was accepted has ended": sum(
-            evaluations.get(key) not in ("done", "failed") for key in traffic.queued
+        "every evaluation that was accepted has ended, or waits on its budget": (
+            unfinished + sum(key not in evaluations for key in traffic.queued)
         ),
         "the budget was reached and not exceeded": int(
             used > budget_micros or not traffic.statuses[429]
