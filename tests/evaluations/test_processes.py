@@ -1,15 +1,18 @@
 """Real servers, real Celery workers and real Redis."""
 
+import shutil
+
 import httpx
 import pytest
 import redis
+from celery import Celery
 from django.apps import apps
 from django.conf import settings
 
 from tests.evaluations.conftest import comparison, evaluation
 from tests.support import provider as act
 from tests.support.cast import PROVIDER_SECRET, attempts, wait_for
-from tests.support.processes import CELERY
+from tests.support.processes import CELERY, free_port, start_redis
 from tests.support.sdks import Sdks
 
 SHORT_LEASE = {"COSTLEDGER_EVALUATION_LEASE_SECONDS": "1"}
@@ -54,6 +57,25 @@ def test_workers_on_redis(redis_url, spawn, bot, provider):
         1,
     )
     assert (len(provider.seen), attempts()[-1].outcome) == (2, "dispatching")
+
+
+@pytest.mark.skipif(not shutil.which("redis-server"), reason="redis-server is not installed")
+def test_a_worker_with_messages_in_hand_outlives_redis(spawn, database):
+    def backlog(messages):
+        with Celery(broker=broker.url, set_as_current=False, fixups=[]) as sender:
+            for _ in range(messages):
+                sender.send_task("attempts.tasks.deliver_alerts", queue="costledger")
+
+    broker = start_redis(spawn, port := free_port())
+    client = redis.Redis.from_url(broker.url)
+    backlog(1500)
+    worker = spawn.start(*CELERY, "worker", REDIS_URL=broker.url)
+    wait_for(lambda: client.llen("costledger") < 1400)
+    spawn.kill(broker)
+    start_redis(spawn, port)
+    backlog(1)
+    wait_for(lambda: worker.poll() is not None or not client.llen("costledger"))
+    assert worker.poll() is None
 
 
 def test_with_no_redis_queued_work_survives_kill_9(spawn, bot, provider):

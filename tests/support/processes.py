@@ -123,16 +123,19 @@ class Processes:
         process.wait()
 
 
-@contextmanager
-def using_redis(spawn, settings):
-    port = free_port()
-    url = f"redis://127.0.0.1:{port}/0"
-    spawn.start("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
+def start_redis(spawn, port):
+    process = spawn.start("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
+    process.url = f"redis://127.0.0.1:{port}/0"
 
     def answers():
         with suppress(redis.ConnectionError):
-            return redis.Redis.from_url(url).ping()
+            return redis.Redis.from_url(process.url).ping()
 
     wait_for(answers)
-    spawn.env["REDIS_URL"] = settings.REDIS_URL = url
-    yield url
+    return process
+
+
+@contextmanager
+def using_redis(spawn, settings):
+    spawn.env["REDIS_URL"] = settings.REDIS_URL = start_redis(spawn, free_port()).url
+    yield settings.REDIS_URL
