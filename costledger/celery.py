@@ -44,14 +44,13 @@ def _configuration() -> dict[str, Any]:
     if settings.REDIS_URL:
         # No message is worth restoring, and kombu's try at it can kill a worker when Redis dies.
         return configuration | {"broker_transport_options": {"ack_emulation": False}}
-    folder = str(keyring.data_folder("broker", "messages"))
+    folder = str(keyring.data_folder("broker"))
     return configuration | {
         "broker_url": "filesystem://localhost",
+        "broker_transport": "costledger.broker:Transport",
         "broker_transport_options": {
             "data_folder_in": folder,
             "data_folder_out": folder,
-            "processed_folder": str(keyring.data_folder("broker", "taken")),
-            "control_folder": str(keyring.data_folder("broker", "control")),
             "polling_interval": 0.05,
         },
     }

@@ -9,6 +9,7 @@ from celery import Celery
 from django.apps import apps
 from django.conf import settings
 
+from costledger import keyring
 from tests.evaluations.conftest import comparison, evaluation
 from tests.support import provider as act
 from tests.support.cast import PROVIDER_SECRET, attempts, wait_for
@@ -76,6 +77,14 @@ def test_a_worker_with_messages_in_hand_outlives_redis(spawn, database):
     backlog(1)
     wait_for(lambda: worker.poll() is not None or not client.llen("costledger"))
     assert worker.poll() is None
+
+
+def test_with_no_redis_a_half_written_message_stops_nothing(spawn, bot, provider):
+    (torn := keyring.data_folder("broker") / "0_torn.costledger.msg").touch()
+    server = spawn.serve()
+    wait_for(lambda: not torn.exists())
+    assert ended(bot, submit(server, bot, evaluation()))["status"] == "done"
+    assert "CRITICAL" not in spawn.logs()
 
 
 def test_with_no_redis_queued_work_survives_kill_9(spawn, bot, provider):
