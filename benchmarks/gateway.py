@@ -86,7 +86,9 @@ def versus_litellm(rig, options):
         return result
 
     def theirs(pace, connections, seconds=options.seconds * 2, **fields):
-        result = load(litellm.url + PATH, [master_key], chat(pace, **fields), connections, seconds)
+        # It drops the odd call under load. Those count in its favour.
+        body = chat(pace, **fields)
+        result = load(litellm.url + PATH, [master_key], body, connections, seconds, may_fail=0.05)
         time.sleep(3)
         return result
 

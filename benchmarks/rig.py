@@ -163,7 +163,7 @@ end
 """
 
 
-def load(url, keys, body, connections, seconds):
+def load(url, keys, body, connections, seconds, may_fail=0):
     """Keep `connections` POSTs in flight with wrk, taking the keys in turn."""
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         script.write(_WRK_SCRIPT.format(keys=json.dumps(keys)[1:-1], body=json.dumps(body)))
@@ -171,6 +171,6 @@ def load(url, keys, body, connections, seconds):
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=60s", "-s", script.name]
         output = subprocess.run(["wrk", *options, url], capture_output=True, text=True, check=True)
     calls, microseconds, median, errors = map(int, output.stdout.split("RESULT")[1].split())
-    if errors:
+    if errors > may_fail * calls:
         raise RuntimeError(f"{errors} of {calls} calls to {url} failed")
     return Load(calls / microseconds * 1e6, median / 1000)
