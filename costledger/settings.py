@@ -156,6 +156,7 @@ ACCOUNT_ADAPTER = "guilds.pages.sign_in.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
+SILENCED_SYSTEM_CHECKS = ["models.W036"]  # MySQL skips allauth's constraints on email addresses.
 SOCIALACCOUNT_ADAPTER = "guilds.discord.SocialAccountAdapter"
 DISCORD_URL = setting("COSTLEDGER_DISCORD_URL", "https://discord.com", Origin).rstrip("/")
 DISCORD_APP = environment.together(
