@@ -88,10 +88,18 @@ def embedded_worker() -> Iterator[None]:
     from celery.beat import EmbeddedService
     from celery.worker import state
 
-    worker: Any = app.WorkController(
-        without_gossip=True, without_mingle=True, without_heartbeat=True
-    )
-    working = threading.Thread(target=worker.start, name="celery-worker", daemon=True)
+    stopping = threading.Event()
+
+    def keep_working() -> None:
+        """No supervisor sees a thread die, so a worker that does is replaced here."""
+        while not stopping.is_set():
+            worker: Any = app.WorkController(
+                without_gossip=True, without_mingle=True, without_heartbeat=True
+            )
+            worker.start()
+            stopping.wait(1)
+
+    working = threading.Thread(target=keep_working, name="celery-worker", daemon=True)
     scheduler: Any = EmbeddedService(
         app, thread=True, max_interval=1, scheduler_cls=app.conf.beat_scheduler
     )
@@ -100,6 +108,7 @@ def embedded_worker() -> Iterator[None]:
     try:
         yield
     finally:
+        stopping.set()
         scheduler.service.stop(wait=False)
         # What SIGTERM does to a worker of its own: finish the running tasks, then exit with 0.
         state.should_stop = 0  # type: ignore[assignment]

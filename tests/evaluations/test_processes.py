@@ -87,6 +87,15 @@ def test_with_no_redis_a_half_written_message_stops_nothing(spawn, bot, provider
     assert "CRITICAL" not in spawn.logs()
 
 
+def test_with_no_redis_a_dead_worker_is_replaced(spawn, bot, provider):
+    (keyring.data_folder("broker") / "0_poison.costledger.msg").write_text("{}")
+    server = spawn.serve()
+    wait_for(lambda: "Unrecoverable error" in spawn.logs())
+    assert ended(bot, submit(server, bot, evaluation()))["status"] == "done"
+    server.terminate()
+    assert server.wait(30) == 0
+
+
 def test_with_no_redis_queued_work_survives_kill_9(spawn, bot, provider):
     server = spawn.serve(**SHORT_LEASE)
     provider.script(act.reply({}, 429, **{"retry-after": "3"}), gate := act.Gate())
