@@ -51,8 +51,8 @@ class Simulation:
             self._now.date() - (days - 1) * clock.DAY, self._now.date() + clock.DAY
         )
         self._start = clock.midnight(self._days[0])
-        self._first_hour = (24 - endpoint_hours) // 2  # Up in the middle of each day.
-        self._hours_up = range(self._first_hour, self._first_hour + endpoint_hours)
+        first_hour = (24 - endpoint_hours) // 2  # Up in the middle of each day.
+        self._hours_up = range(first_hour, first_hour + endpoint_hours)
         self._examples: Counter[date] = Counter()
 
     def run(self) -> Iterator[int]:
@@ -154,6 +154,6 @@ class Simulation:
         for day in self._days:
             midnight, examples = clock.midnight(day), examples + self._examples[day]
             up = timedelta(hours=len(self._hours_up))
-            record(Kind.ENDPOINT, midnight + timedelta(hours=self._first_hour), up)
+            record(Kind.ENDPOINT, midnight + timedelta(hours=self._hours_up.start), up)
             training = timedelta(seconds=TRAINING_SECONDS + SECONDS_AN_EXAMPLE * examples)
             record(Kind.TRAINING, midnight + timedelta(hours=TRAINING_HOUR), training)

@@ -48,6 +48,10 @@ class Facts:
     def observed(self) -> Fraction | None:
         return self.served_while_up / self.endpoint_hours if self.endpoint_hours else None
 
+    @property
+    def is_mostly_idle(self) -> bool:
+        return self.idle_hours * 2 > self.endpoint_hours
+
     def reaches(self, threshold: Fraction | None) -> bool:
         return threshold is not None and self.observed is not None and self.observed >= threshold
 
@@ -57,7 +61,7 @@ def recommend(facts: Facts) -> Recommendation:
         return "insufficient_data"
     if facts.reaches(facts.break_even) and facts.reaches(facts.crossover):
         return "self_host"
-    if facts.idle_hours * 2 > facts.endpoint_hours:
+    if facts.is_mostly_idle:
         return "scale_to_zero"
     if not facts.student_served or facts.hosted is None:
         return "insufficient_data"
@@ -98,7 +102,7 @@ def _reason(facts: Facts) -> str:
             idling = facts.idle_hours >= facts.endpoint_hours * FREQUENT_IDLING
             advice = f" It was {idle}, so stopping it when quiet would save more." if idling else ""
             return f"{opening}: its volume is at or above both break-even and {crossover}.{advice}"
-        case "scale_to_zero" if facts.idle_hours * 2 > facts.endpoint_hours:
+        case "scale_to_zero" if facts.is_mostly_idle:
             return f"The endpoint was {idle}."
         case "scale_to_zero":
             return "The endpoint beats the hosted fallback, but not the teacher."
