@@ -56,7 +56,7 @@ def checks(provider, traffic, guild_ids, budget_micros, unfinished):
         )
         + sum(not is_counted_once(key) for key in answered),
         "every evaluation that was accepted has ended, or waits on its budget": (
-            unfinished + sum(key not in evaluations for key in traffic.queued)
+            unfinished + sum(evaluations.get(key) in (None, "expired") for key in traffic.queued)
         ),
         "the budget was reached and not exceeded": int(
             used > budget_micros or not traffic.statuses[429]
