@@ -4,7 +4,7 @@ from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, Hosting, RequestHour, SettledRequest
 from attempts.ledger.models import Attempt, LegacyDay, QuotaDay, Total, Tracking
 from attempts.limits.models import AlertChannel, Event, Limit, Meter
-from attempts.scans.models import Scan
+from attempts.limits.scans import Scan
 
 __all__ = [
     "AlertChannel",

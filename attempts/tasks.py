@@ -3,8 +3,8 @@
 import logging
 
 from attempts import retention
+from attempts.alerts import delivery
 from attempts.evaluations import store, worker
-from attempts.limits import alerts
 from costledger.celery import app
 from guilds import directory
 
@@ -21,7 +21,7 @@ def run_evaluations() -> None:
 
 @app.task
 def deliver_alerts() -> None:
-    alerts.deliver_due_events()
+    delivery.deliver_due_events()
 
 
 @app.task

@@ -1,11 +1,11 @@
 from django.urls import include, path
 
 from attempts.evaluations import api as evaluations
+from attempts.evaluations import scans_api as scans
 from attempts.hosting import api as hosting
-from attempts.ledger import api as ledger
+from attempts.intake import api as ledger
+from attempts.intake.credential_check import CredentialTestView
 from attempts.limits import api as limits
-from attempts.scans import api as scans
-from attempts.validation import CredentialTestView
 
 api = [
     path("attempts/reserve", ledger.ReserveView.as_view()),

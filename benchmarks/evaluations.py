@@ -9,8 +9,8 @@ from celery import Celery
 from django.test import override_settings
 
 from attempts.evaluations import queue
+from attempts.evaluations.comparisons import Comparison, EvaluationRequest, Question
 from attempts.evaluations.models import Evaluation
-from attempts.providers.comparisons import Comparison, EvaluationRequest, Question
 from benchmarks import scene
 from benchmarks.rig import CELERY, kill, wait_until
 from benchmarks.scene import in_turns, report

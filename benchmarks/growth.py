@@ -3,8 +3,8 @@
 import json
 import uuid
 
+from attempts.evaluations.scans import open_scan
 from attempts.hosting.models import SettledRequest
-from attempts.scans.scans import open_scan
 from benchmarks import scene
 from benchmarks.reads import milliseconds, operator_client
 from benchmarks.rig import kill

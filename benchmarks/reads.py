@@ -11,13 +11,13 @@ from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
 
-from attempts.items import Completion, Reservation
-from attempts.ledger.book import commit
-from attempts.ledger.entries import Caller, Entry
 from attempts.ledger.models import Attempt
-from attempts.ledger.oracle import aggregate
 from attempts.ledger.steps import Record
 from attempts.ledger.totals import MEASURES, TOTALS
+from attempts.ledger.transaction import commit
+from attempts.ledger.verification import aggregate
+from attempts.values.completion import Completion, Reservation
+from attempts.values.rows import Caller, Entry
 from benchmarks import scene
 from benchmarks.rig import kill
 from benchmarks.scene import in_turns, report, seconds_of

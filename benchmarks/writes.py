@@ -7,7 +7,7 @@ import uuid
 import httpx
 from django.db import connection, transaction
 
-from attempts.ledger.entries import Entry
+from attempts.values.rows import Entry
 from benchmarks import scene
 from benchmarks.rig import COSTLEDGER, kill
 from benchmarks.scene import in_turns, report, seconds_of

@@ -84,7 +84,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
 ROOT_URLCONF = "costledger.urls"
 APPEND_SLASH = False
 # Served beside Django, whose request cycle costs more than a whole metered call.
-GATEWAY_APPLICATION = "attempts.gateway.app.Gateway"
+GATEWAY_APPLICATION = "attempts.intake.gateway.app.Gateway"
 CSRF_FAILURE_VIEW = "costledger.http.errors.csrf_failure"
 
 _APPS = ["costledger", "guilds", "pricing", "attempts", "reports"]

@@ -15,9 +15,9 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from attempts.evaluations.models import Evaluation
-from attempts.items import PENDING
 from attempts.ledger.models import Total
 from attempts.ledger.pending import pending_attempts
+from attempts.values.completion import PENDING
 from costledger import clock
 from costledger.errors import Unauthenticated
 from costledger.metrics import COMMIT_BUCKETS_SECONDS, commit_bucket_name

@@ -5,8 +5,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attempts.evaluations import queue
+from attempts.evaluations.comparisons import EvaluationRequest
 from attempts.evaluations.queue import EvaluationResult
-from attempts.providers.comparisons import EvaluationRequest
 from costledger import wire
 from costledger.errors import Forbidden
 from guilds.access import Permission

@@ -14,13 +14,13 @@ from django.core.cache import cache
 from django.db import IntegrityError
 
 from attempts.evaluations import store
+from attempts.evaluations.comparisons import ComparisonResult, EvaluationRequest, Progress
 from attempts.evaluations.models import Evaluation
+from attempts.evaluations.scans import get_scan
 from attempts.ledger.models import Attempt
-from attempts.ledger.oracle import read_entries
 from attempts.ledger.shapes import AttemptJson
-from attempts.providers.comparisons import ComparisonResult, EvaluationRequest, Progress
-from attempts.providers.protocols import JEV
-from attempts.scans.scans import get_scan
+from attempts.ledger.verification import read_entries
+from attempts.protocols.endpoints import JEV
 from costledger import clock, keyring
 from costledger.errors import Conflict, Forbidden, LimitReached, NotFound
 from costledger.outages import outage_errors

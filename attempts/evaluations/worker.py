@@ -17,14 +17,14 @@ from django.db import Error as DatabaseError
 from django.db import transaction
 from django.db.models import QuerySet
 
-from attempts import background
+from attempts.calls import background
+from attempts.calls.destinations import RouteCache
+from attempts.dispatch.dispatcher import AlreadyDispatched, Call, Reply
 from attempts.evaluations import queue, store
+from attempts.evaluations.comparisons import ComeBackIn, EvaluationRequest, Failed, Progress, Run
 from attempts.evaluations.models import Evaluation
 from attempts.evaluations.queue import PAYLOAD_LIFETIME, Status
-from attempts.providers.comparisons import ComeBackIn, EvaluationRequest, Failed, Progress, Run
-from attempts.providers.dispatcher import AlreadyDispatched, Call, Reply
-from attempts.providers.protocols import JEV
-from attempts.routes import RouteCache
+from attempts.protocols.endpoints import JEV
 from costledger import clock
 from costledger.db.transactions import in_thread
 from costledger.errors import AccountingUnavailable, LimitReached, Refusal

@@ -3,7 +3,6 @@ from typing import Any, Literal
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from attempts.batches import Refused, answer_each
 from attempts.hosting import intervals, requests, settings
 from attempts.hosting.intervals import Details, Kind, Writer
 from attempts.hosting.models import GpuInterval
@@ -14,6 +13,7 @@ from attempts.ledger.callers import caller_for
 from costledger import clock, wire
 from costledger.errors import Refusal
 from costledger.http.api import Items
+from costledger.http.batches import Refused, answer_each
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
 from pricing.money import to_decimal_string

@@ -8,8 +8,8 @@ from uuid import UUID
 
 import msgspec
 
-from attempts.items import NEVER_CONNECTED, STUDENT_ROLES
-from attempts.ledger.entries import Entry
+from attempts.values.completion import NEVER_CONNECTED, STUDENT_ROLES
+from attempts.values.rows import Entry
 from costledger import clock, wire
 from costledger.wire import Body, Label
 from pricing.models import Rate

@@ -8,10 +8,10 @@ from uuid import UUID
 
 import msgspec
 
-from attempts.ledger.entries import Caller
 from attempts.limits.caps import Cap, Policy, Rules
 from attempts.limits.models import Limit
-from attempts.scans.models import Scan
+from attempts.limits.scans import Scan
+from attempts.values.rows import Caller
 from costledger.db import bulk
 from costledger.db.bulk.statements import Query
 from guilds.models import HOUSE, Guild

@@ -1,6 +1,6 @@
 from collections import defaultdict
 
-from attempts.ledger.entries import Caller
+from attempts.values.rows import Caller
 from guilds.access import Principal
 from guilds.models import HOUSE, Credential, Provider
 

@@ -3,8 +3,8 @@ from datetime import date, datetime, timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 
-from attempts.items import PENDING
 from attempts.ledger.models import Attempt, Total
+from attempts.values.completion import PENDING
 from costledger import clock
 
 

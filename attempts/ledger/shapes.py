@@ -3,8 +3,8 @@
 from typing import Any, Literal, Self
 from uuid import UUID
 
-from attempts.items import Completion, Ending, Reservation
-from attempts.ledger.entries import Entry
+from attempts.values.completion import Completion, Ending, Reservation
+from attempts.values.rows import Entry
 from costledger import clock
 from costledger.wire import Body, Label, ModelName
 from pricing.money import micros_text

@@ -10,13 +10,13 @@ from uuid import UUID
 import msgspec
 from msgspec.structs import replace
 
-from attempts.items import Completion, Reservation
-from attempts.ledger import entries
 from attempts.ledger.accounts import Account
-from attempts.ledger.book import Book
-from attempts.ledger.entries import Caller, Entry
 from attempts.ledger.pending import call_deadline_before
-from attempts.scans.models import Scan
+from attempts.ledger.transaction import Book
+from attempts.limits.scans import Scan
+from attempts.values import rows
+from attempts.values.completion import Completion, Reservation
+from attempts.values.rows import Caller, Entry
 from costledger.errors import Conflict, Forbidden, NotFound
 from guilds.changes import audit
 from pricing.tariff import UNKNOWN_USAGE, Tariff
@@ -37,9 +37,9 @@ class _Opening(msgspec.Struct, kw_only=True):
     def _open(self, book: Book, started_at: datetime) -> tuple[Entry, bool]:
         """The stored attempt if this is a replay, or else a new one with its price."""
         account = book.account(self.caller)
-        entry = entries.reserved(self.caller, self.item, self.endpoint, started_at)
+        entry = rows.reserved(self.caller, self.item, self.endpoint, started_at)
         if stored := book.find(self.caller, self.id):
-            if entries.content_of(stored) != entries.content_of(entry):
+            if rows.content_of(stored) != rows.content_of(entry):
                 raise _id_taken()
             return book.get(self.caller, self.id), False
         if entry.scan_id and entry.scan_id not in account.scans:
@@ -92,7 +92,7 @@ class Reserve(_Opening, kw_only=True):
             book.admission.admit_to_scan(scan)
         rules = account.rules_for(entry.key, entry.operator_paid)
         entry.hold_micros = book.admission.admit(entry, rules, _tariff(account, entry))
-        return book.put(None, entries.dispatched(entry, self.claim) if self.claim else entry)
+        return book.put(None, rows.dispatched(entry, self.claim) if self.claim else entry)
 
 
 class Dispatch(msgspec.Struct):
@@ -106,7 +106,7 @@ class Dispatch(msgspec.Struct):
         entry = book.get(self.caller, self.id)
         if entry.outcome != "reserved":
             return entry
-        return book.put(entry, entries.dispatched(entry, self.claim))
+        return book.put(entry, rows.dispatched(entry, self.claim))
 
 
 class Finalize(msgspec.Struct):
@@ -130,7 +130,7 @@ class Finalize(msgspec.Struct):
                 "An attempt that was never dispatched can only end as a failure with no usage.",
             )
         tariff = _tariff(book.account(self.caller), entry)
-        return book.put(entry, entries.completed(entry, self.completion, tariff, book.now))
+        return book.put(entry, rows.completed(entry, self.completion, tariff, book.now))
 
 
 class Record(_Opening, kw_only=True):
@@ -148,8 +148,8 @@ class Record(_Opening, kw_only=True):
             return entry
         _check_may_end(book, self.caller, entry)
         tariff = _tariff(book.account(self.caller), entry)
-        sent = entry if entry.claim else entries.dispatched(entry, RECORDED_CLAIM)
-        ended = entries.completed(sent, self.completion, tariff, at)
+        sent = entry if entry.claim else rows.dispatched(entry, RECORDED_CLAIM)
+        ended = rows.completed(sent, self.completion, tariff, at)
         return book.put(None if is_new else entry, ended, alert=self.started_at is None)
 
 

@@ -5,8 +5,8 @@ from uuid import UUID
 
 import msgspec
 
-from attempts.ledger.entries import Dimensions, Entry, dimensions_of
 from attempts.ledger.models import QuotaDay, Total
+from attempts.values.rows import Dimensions, Entry, dimensions_of
 from costledger.db.bulk import Table
 
 

@@ -13,9 +13,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from attempts.ledger import book
-from attempts.ledger.book import Result, Step
-from attempts.ledger.entries import Entry
+from attempts.ledger import transaction
+from attempts.ledger.transaction import Result, Step
+from attempts.values.rows import Entry
 from costledger.errors import AccountingUnavailable, Refusal
 from costledger.metrics import Recorder
 
@@ -87,7 +87,7 @@ class Writer:
         steps = [step for job in jobs for step in job.steps]
         started = time.perf_counter()
         try:
-            results = book.commit(steps)
+            results = transaction.commit(steps)
         except Exception as error:
             self._give_up(jobs, error)
             return
@@ -98,7 +98,7 @@ class Writer:
             position += len(job.steps)
 
     def _give_up(self, jobs: list[_Job], error: Exception) -> None:
-        if len(jobs) > 1 and not isinstance(error, book.DatabaseDown):
+        if len(jobs) > 1 and not isinstance(error, transaction.DatabaseDown):
             # One caller's steps may be the cause, and must not take the others' with them.
             self._commit_together(jobs[: len(jobs) // 2])
             self._commit_together(jobs[len(jobs) // 2 :])

@@ -9,13 +9,13 @@ from typing import NoReturn
 from django.conf import settings
 from django.db import transaction
 
-from attempts.items import STUDENT_ROLES
-from attempts.ledger.entries import Entry
 from attempts.ledger.pending import call_deadline_before, pending_attempts
 from attempts.limits.caps import GUILD, Cap, Rules, Span
 from attempts.limits.meters import MeterChanges, MeterKey, key_of_cap, key_of_scan, read_meters
 from attempts.limits.models import Event
-from attempts.scans.models import Scan
+from attempts.limits.scans import Scan
+from attempts.values.completion import STUDENT_ROLES
+from attempts.values.rows import Entry
 from costledger import clock
 from costledger.errors import Forbidden, LimitReached, Refusal
 from pricing.tariff import Tariff

@@ -5,12 +5,12 @@ from uuid import UUID
 
 import msgspec
 
-from attempts.ledger.book import commit
-from attempts.ledger.entries import Caller, Entry
 from attempts.ledger.models import Attempt, Total
 from attempts.ledger.steps import ReleaseHold
+from attempts.ledger.transaction import commit
 from attempts.limits.caps import CEILING, GUILD, KEY_DEFAULTS, Limits, key_scope
 from attempts.limits.models import Limit
+from attempts.values.rows import Caller, Entry
 from costledger import clock, wire
 from costledger.errors import Forbidden, Invalid, NotFound, Refusal
 from guilds.access import Principal

@@ -8,10 +8,10 @@ from uuid import UUID
 
 import msgspec
 
-from attempts.ledger.entries import Dimensions
 from attempts.ledger.totals import QUOTA_DAYS
 from attempts.limits.caps import CEILING, GUILD, Cap, key_scope
 from attempts.limits.models import Meter
+from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.db import bulk
 from costledger.db.bulk.statements import Query

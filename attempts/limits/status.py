@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from attempts.items import PENDING
-from attempts.ledger.entries import Entry
 from attempts.ledger.models import Total
-from attempts.ledger.oracle import read_entries
 from attempts.ledger.pending import attempts_in, call_deadline_before
+from attempts.ledger.verification import read_entries
 from attempts.limits.caps import GUILD, Cap, Policy, Span
 from attempts.limits.meters import CapMeters, read_meters
+from attempts.values.completion import PENDING
+from attempts.values.rows import Entry
 from costledger import clock
 from guilds.models import HOUSE, ApiKey, Attachment
 

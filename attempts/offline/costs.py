@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from attempts.items import Completion, Cost, cost_of
 from attempts.offline.journal import Ended, Finished, Record, Sent, Settled
 from attempts.offline.prices import RunPrice
-from attempts.providers.protocols import SYSTEM_ONE
+from attempts.protocols.endpoints import SYSTEM_ONE
+from attempts.values.completion import Completion, Cost, cost_of
 from pricing.money import micros_text, readable
 
 ESTIMATE = "An estimate from reported usage and the run's own price. It is not an invoice."

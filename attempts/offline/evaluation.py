@@ -8,12 +8,12 @@ from uuid import UUID
 import msgspec
 from msgspec import Meta
 
-from attempts.items import Completion
+from attempts.evaluations.comparisons import Comparison
 from attempts.offline.costs import Standing, priced
 from attempts.offline.journal import Ended, Finished, Sent, Settled, read_journal
 from attempts.offline.prices import RunPrice
 from attempts.offline.runner import Case
-from attempts.providers.comparisons import Comparison
+from attempts.values.completion import Completion
 from costledger import wire
 from costledger.errors import Invalid
 from pricing.money import micros_text

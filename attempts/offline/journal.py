@@ -10,9 +10,9 @@ from uuid import UUID
 import msgspec
 from filelock import FileLock, Timeout
 
-from attempts.items import Completion
+from attempts.evaluations.comparisons import ComparisonResult
 from attempts.offline.prices import RunPrice
-from attempts.providers.comparisons import ComparisonResult
+from attempts.values.completion import Completion
 from costledger.errors import Invalid
 
 

@@ -9,8 +9,8 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from attempts.evaluations.comparisons import Comparison, Question
 from attempts.offline.runner import Case
-from attempts.providers.comparisons import Comparison, Question
 from costledger.errors import Invalid
 from costledger.files import write_durably, write_json
 

@@ -14,7 +14,15 @@ from uuid import UUID
 
 from tqdm import tqdm
 
-from attempts.items import NEVER_CONNECTED, Completion, Reservation
+from attempts.dispatch.dispatcher import Call, Dispatched, Dispatcher, Reply, Upstream
+from attempts.evaluations.comparisons import (
+    ComeBackIn,
+    Comparison,
+    EvaluationRequest,
+    Failed,
+    Progress,
+    Run,
+)
 from attempts.offline.journal import (
     Ended,
     Finished,
@@ -24,16 +32,8 @@ from attempts.offline.journal import (
 from attempts.offline.logbook import Logbook
 from attempts.offline.prices import RunPrice
 from attempts.offline.target import Target
-from attempts.providers.comparisons import (
-    ComeBackIn,
-    Comparison,
-    EvaluationRequest,
-    Failed,
-    Progress,
-    Run,
-)
-from attempts.providers.dispatcher import Call, Dispatched, Dispatcher, Reply, Upstream
-from attempts.providers.replies import AUTHENTICATION_FAILED, OUT_OF_CREDIT
+from attempts.protocols.replies import AUTHENTICATION_FAILED, OUT_OF_CREDIT
+from attempts.values.completion import NEVER_CONNECTED, Completion, Reservation
 from costledger import clock
 from costledger.errors import Invalid
 

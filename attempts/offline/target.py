@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from attempts.providers.dispatcher import Upstream
-from attempts.providers.protocols import JEV
-from attempts.providers.retries import MAX_RETRIES
+from attempts.dispatch.dispatcher import Upstream
+from attempts.dispatch.retries import MAX_RETRIES
+from attempts.protocols.endpoints import JEV
 from attempts.sandbox.server import Sandbox
 from costledger import wire
 from costledger.addresses import Secret, clean_base_url

@@ -12,7 +12,7 @@ from typing import Any, Self
 import msgspec
 from aiohttp import web
 
-from attempts.providers.protocols import ENDPOINTS, OPENAI
+from attempts.protocols.endpoints import ENDPOINTS, OPENAI
 from attempts.sandbox import answers
 from costledger.loop import LoopThread
 

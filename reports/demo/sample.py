@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from attempts.backfill import Backfill, PastAttempt
+from attempts.intake.backfill import Backfill, PastAttempt
 from attempts.ledger.models import QuotaDay
 from attempts.limits.caps import GUILD
 from attempts.limits.editing import change_limits

@@ -9,11 +9,11 @@ from datetime import date, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from attempts.backfill import Backfill, PastAttempt, PastRequest
 from attempts.hosting import intervals
 from attempts.hosting.intervals import Details, Kind, Writer
 from attempts.hosting.models import Hosting, SettledRequest
 from attempts.hosting.settings import change_settings
+from attempts.intake.backfill import Backfill, PastAttempt, PastRequest
 from costledger import clock
 from costledger.errors import Invalid
 from guilds.directory import create_guild, get_guild

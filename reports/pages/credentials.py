@@ -2,8 +2,8 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
-from attempts.providers.replies import AUTHENTICATION_FAILED
-from attempts.validation import validate_credential
+from attempts.intake.credential_check import validate_credential
+from attempts.protocols.replies import AUTHENTICATION_FAILED
 from guilds import providers
 from guilds.access import Permission, Principal
 from guilds.models import Credential, Provider

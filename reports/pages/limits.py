@@ -7,7 +7,8 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from attempts.limits import channels, editing, status
+from attempts.alerts import channels
+from attempts.limits import editing, status
 from attempts.limits.caps import CEILING, GUILD, KEY_DEFAULTS, key_scope
 from attempts.limits.models import AlertChannel, Event, Limit
 from costledger import wire

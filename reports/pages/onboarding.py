@@ -6,8 +6,8 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from attempts.providers.protocols import JEV, OPENAI
-from attempts.validation import minimal_call
+from attempts.intake.credential_check import minimal_call
+from attempts.protocols.endpoints import JEV, OPENAI
 from guilds.models import ApiKey, Attachment, Credential, Guild, Role
 from pricing.book import PriceSource
 

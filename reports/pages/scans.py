@@ -6,8 +6,8 @@ import msgspec
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
+from attempts.evaluations import scans
 from attempts.ledger.models import Total
-from attempts.scans import scans
 from costledger import wire
 from guilds.access import Permission, Principal
 from guilds.pages.frame import Form, MomentField, done, guild_page, show

@@ -5,13 +5,13 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
-from attempts.items import output_rules
-from attempts.ledger.entries import Entry
 from attempts.ledger.models import Attempt, LegacyDay, Total
-from attempts.ledger.oracle import read_entries
 from attempts.ledger.pending import call_deadline_before, pending_attempts
 from attempts.ledger.shapes import status_of
+from attempts.ledger.verification import read_entries
 from attempts.limits.status import nearest_budget
+from attempts.values.completion import output_rules
+from attempts.values.rows import Entry
 from costledger import clock
 from costledger.errors import NotFound
 from guilds.access import Principal

@@ -6,9 +6,9 @@ from datetime import date
 from itertools import islice, takewhile
 from uuid import UUID
 
-from attempts.ledger.entries import RETENTION_DAYS
-from attempts.limits.alerts import raise_event
+from attempts.alerts.delivery import raise_event
 from attempts.retention import first_kept_day
+from attempts.values.rows import RETENTION_DAYS
 from costledger.errors import Conflict, NotFound, Refusal
 from reports.receipts import documents, merkle
 from reports.receipts.documents import Proof

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import date
 
-from attempts.items import PENDING
 from attempts.ledger.models import Total
-from attempts.ledger.oracle import sums
 from attempts.ledger.totals import MEASURES
+from attempts.ledger.verification import sums
+from attempts.values.completion import PENDING
 from costledger import clock
 from guilds.models import HOUSE
 from pricing.book import PriceSource

@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from django.db.models import QuerySet, Sum
 
-from attempts.items import PENDING
-from attempts.ledger import oracle
+from attempts.ledger import verification
 from attempts.ledger.models import LegacyDay
 from attempts.ledger.shapes import EstimateStatus, estimate_status
 from attempts.ledger.totals import MEASURES
 from attempts.ledger.tracking import tracking_start
+from attempts.values.completion import PENDING
 from costledger import clock
 from costledger.db.fields import ExactSum
 from costledger.wire import Body
@@ -96,7 +96,7 @@ def tally(rows: QuerySet[Any], by: str | None) -> list[Tally]:
     """Sum running totals or attempts by a column and currency, in order of both."""
     tallies: dict[tuple[Any, str], Tally] = {}
     columns = ["currency", "outcome", *([by] if by and by != "outcome" else [])]
-    for values, measures in oracle.sums(rows, *columns):
+    for values, measures in verification.sums(rows, *columns):
         currency, outcome = values[:2]
         key = values[-1] if by else None
         entry = tallies.setdefault((key, currency), Tally(key, currency))

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from attempts.ledger.entries import Entry
 from attempts.ledger.shapes import AttemptJson
+from attempts.values.rows import Entry
 from reports.usage import listing
 from reports.usage.selection import Selection
 

@@ -9,9 +9,9 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from attempts.ledger.entries import Entry
 from attempts.ledger.models import Attempt
-from attempts.ledger.oracle import read_entries
+from attempts.ledger.verification import read_entries
+from attempts.values.rows import Entry
 from costledger import clock
 from costledger.db.transactions import snapshot
 from costledger.errors import Invalid

@@ -12,10 +12,10 @@ from uuid import UUID
 from django.db.models import QuerySet
 from msgspec import Meta
 
-from attempts.ledger.entries import Dimensions
 from attempts.ledger.models import Attempt
-from attempts.ledger.oracle import aggregate, read_entries, read_totals
 from attempts.ledger.totals import TotalRow
+from attempts.ledger.verification import aggregate, read_entries, read_totals
+from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.wire import Body
 from pricing.book import PriceSource

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from attempts.items import PENDING, AnalysisKind, Purpose
 from attempts.ledger.models import Attempt, Total
+from attempts.values.completion import PENDING, AnalysisKind, Purpose
 from costledger import clock, wire
 from costledger.errors import Invalid
 

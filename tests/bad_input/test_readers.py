@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attempts.gateway.requests import read_call
+from attempts.intake.gateway.requests import read_call
 from attempts.offline.evaluation import read_cases
-from attempts.providers import jev, replies
-from attempts.providers.protocols import ENDPOINTS
-from attempts.providers.streams import READERS
+from attempts.protocols import jev, replies
+from attempts.protocols.endpoints import ENDPOINTS
+from attempts.protocols.streams import READERS
 from costledger import cells
 from costledger.errors import Refusal
 from costledger.wire import MAX_COUNT

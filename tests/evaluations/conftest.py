@@ -2,7 +2,7 @@ from unittest.mock import patch
 
 import pytest
 
-from attempts.providers import retries
+from attempts.dispatch import retries
 from tests.support.cast import new_id
 from tests.support.sdks import QUESTIONS
 

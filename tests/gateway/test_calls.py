@@ -11,8 +11,8 @@ import openai
 import pytest
 import typesafe_sdk
 
-from attempts.gateway.requests import zstd
-from attempts.providers import transport
+from attempts.dispatch import transport
+from attempts.intake.gateway.requests import zstd
 from guilds import keys, providers
 from guilds.models import Credential
 from tests.support import provider as act

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from attempts.providers.protocols import CHAT, MESSAGES, RESPONSES
-from attempts.providers.streams import READERS
+from attempts.protocols.endpoints import CHAT, MESSAGES, RESPONSES
+from attempts.protocols.streams import READERS
 from attempts.sandbox.answers import event
 from pricing.tariff import Usage
 from tests.support import provider as act

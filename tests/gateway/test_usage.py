@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from attempts.providers import replies
-from attempts.providers.bounds import OVERHEAD_TOKENS, max_input_tokens, refers_elsewhere
-from attempts.providers.jev import MAX_IMAGE_TOKENS, answers_are_valid
-from attempts.providers.protocols import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, SYSTEM_ONE
+from attempts.protocols import replies
+from attempts.protocols.bounds import OVERHEAD_TOKENS, max_input_tokens, refers_elsewhere
+from attempts.protocols.endpoints import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, SYSTEM_ONE
+from attempts.protocols.jev import MAX_IMAGE_TOKENS, answers_are_valid
 from pricing.tariff import Usage
 
 INPUT_FIELDS = [

@@ -7,7 +7,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 from drf_spectacular.validation import validate_schema
 
-from attempts.providers.protocols import ENDPOINTS
+from attempts.protocols.endpoints import ENDPOINTS
 from guilds.directory import create_guild
 from guilds.models import ApiKey
 from guilds.tenancy import ScopeError

@@ -1,7 +1,7 @@
 import pytest
 
-from attempts.hosting.oracle import verify_requests
-from attempts.ledger import oracle
+from attempts.hosting.verification import verify_requests
+from attempts.ledger import verification
 from tests.support.cast import call, new_id, set_rate
 
 
@@ -13,7 +13,7 @@ def router(bot, admin):
         set_rate(model=model, perMillion="0.06", outputPerMillion="0.24")
     admin.put("/cost/settings", teacherModel="teacher", fallbackModel="fallback", currency="usd")
     yield bot
-    assert oracle.verify("tea") == verify_requests("tea") == []
+    assert verification.verify("tea") == verify_requests("tea") == []
 
 
 def by(role, tokens=1000, output=100, **fields):

@@ -1,6 +1,6 @@
 import pytest
 
-from attempts.ledger import oracle
+from attempts.ledger import verification
 from attempts.ledger.models import QuotaDay
 from tests.support.cast import RATE_P, Api, attempts, call, failing_commits, new_id, set_rate
 
@@ -8,7 +8,7 @@ from tests.support.cast import RATE_P, Api, attempts, call, failing_commits, new
 @pytest.fixture(autouse=True)
 def totals_agree_afterwards(guild):
     yield
-    assert oracle.verify("tea") == []
+    assert verification.verify("tea") == []
 
 
 def quota_used():

@@ -11,12 +11,12 @@ import pytest
 import time_machine
 from django.db import connection
 
-from attempts.items import Completion, Reservation
-from attempts.ledger import oracle
-from attempts.ledger.book import commit
-from attempts.ledger.entries import Caller, Entry
+from attempts.ledger import verification
 from attempts.ledger.steps import Finalize, Record, Reserve
+from attempts.ledger.transaction import commit
 from attempts.ledger.writer import writer
+from attempts.values.completion import Completion, Reservation
+from attempts.values.rows import Caller, Entry
 from costledger.errors import AccountingUnavailable
 from guilds.directory import create_guild
 from pricing.tariff import Usage
@@ -45,7 +45,7 @@ def test_racing_reservations_never_exceed_the_quota(admin):
     admin.put("/limits", dailyAttempts=25)
     results = race(lambda _: commit([reserve(), reserve()]), range(40))
     assert sum(isinstance(result, Entry) for pair in results for result in pair) == 25
-    assert (len(attempts()), oracle.verify("tea")) == (25, [])
+    assert (len(attempts()), verification.verify("tea")) == (25, [])
 
 
 def test_racing_finalizations_count_once_on_the_start_day(admin):
@@ -56,7 +56,7 @@ def test_racing_finalizations_count_once_on_the_start_day(admin):
         race(lambda _: commit([Finalize(BOT, entry.uuid, DONE)]), range(20))
         [day] = admin.get("/analytics/daily?range=7d")["buckets"]
         assert (day["key"], day["successes"], day["costMicros"]) == ("2027-03-01", 1, "100")
-        assert oracle.verify("tea") == []
+        assert verification.verify("tea") == []
 
 
 def test_writers_in_opposite_orders_neither_deadlock_nor_lose_counts(admin, caplog):
@@ -73,7 +73,7 @@ def test_writers_in_opposite_orders_neither_deadlock_nor_lose_counts(admin, capl
         race(write, [callers, callers[::-1]])
     assert caplog.records == []
     assert admin.summary()["costMicros"] == str(1000 * 100)
-    assert oracle.verify("tea") == oracle.verify("other") == []
+    assert verification.verify("tea") == verification.verify("other") == []
 
 
 class Stalling(msgspec.Struct):

@@ -10,11 +10,11 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 import time_machine
 
-from attempts.items import Completion, Reservation
-from attempts.ledger import oracle
-from attempts.ledger.book import commit
-from attempts.ledger.entries import Caller
+from attempts.ledger import verification
 from attempts.ledger.steps import Dispatch, Finalize, ReleaseHold, Reserve
+from attempts.ledger.transaction import commit
+from attempts.values.completion import Completion, Reservation
+from attempts.values.rows import Caller
 from costledger import clock
 from costledger.errors import AccountingUnavailable
 from pricing.tariff import Usage
@@ -112,6 +112,6 @@ def test_the_ledger_follows_the_model(admin, seed):
                     model.apply(step)
             actual = {e.uuid: (e.day, e.outcome, e.cost_micros, e.hold_micros) for e in attempts()}
             assert actual == {key: (e.day, e.outcome, e.cost, e.hold) for key, e in model.items()}
-            assert oracle.verify("tea") == []
+            assert verification.verify("tea") == []
     assert len(seen) == 5
     assert {"success", "failure", "uncertain"} <= {each.outcome for each in model.values()}

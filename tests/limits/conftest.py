@@ -1,6 +1,6 @@
 import pytest
 
-from attempts.ledger import oracle
+from attempts.ledger import verification
 from tests.support.cast import set_rate
 
 # At the rate below, a call within these bounds holds 0.10.
@@ -11,4 +11,4 @@ DIME = {"maxInputTokens": 100_000, "maxOutputTokens": 0}
 def priced_and_verified(guild):
     set_rate(perMillion="1", outputPerMillion="2")
     yield
-    assert oracle.verify("tea") == oracle.verify_deployment() == []
+    assert verification.verify("tea") == verification.verify_deployment() == []

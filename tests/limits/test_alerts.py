@@ -7,10 +7,10 @@ import pytest
 import time_machine
 from django.core import mail
 
-from attempts.ledger.book import commit
+from attempts.alerts import channels
+from attempts.alerts.delivery import deliver_due_events, raise_event
 from attempts.ledger.steps import Record
-from attempts.limits import channels
-from attempts.limits.alerts import deliver_due_events, raise_event
+from attempts.ledger.transaction import commit
 from attempts.limits.models import AlertChannel, Event
 from costledger import clock
 from costledger.errors import Invalid

@@ -3,7 +3,7 @@ from unittest.mock import patch
 
 import pytest
 
-from attempts.providers import retries
+from attempts.dispatch import retries
 from tests.support.cast import command
 
 HEADER = "id,comment_text,toxic,severe_toxic,obscene,threat,insult,identity_hate\n"

@@ -7,11 +7,11 @@ import time_machine
 from django.apps import apps
 
 from attempts import retention
-from attempts.ledger import oracle
-from attempts.ledger.book import commit
+from attempts.alerts.delivery import raise_event
+from attempts.ledger import verification
 from attempts.ledger.models import LegacyDay, QuotaDay, Total
 from attempts.ledger.steps import Record
-from attempts.limits.alerts import raise_event
+from attempts.ledger.transaction import commit
 from attempts.limits.models import Event
 from costledger import clock
 from costledger.db import transactions
@@ -50,7 +50,11 @@ def test_the_boundaries_at_90_100_and_400_days(bot, admin):
         == [89, 90, 99]
     )
     assert ages(QuotaDay) == ages(Event, "at") == [89, 90, 99, 100, 399]
-    assert (ages(LegacyDay), Rate.objects.of("tea").count(), oracle.verify("tea")) == ([399], 1, [])
+    assert (ages(LegacyDay), Rate.objects.of("tea").count(), verification.verify("tea")) == (
+        [399],
+        1,
+        [],
+    )
 
 
 @pytest.mark.parametrize("cleaned", [False, True])
@@ -78,7 +82,7 @@ def test_two_cleaners_under_live_traffic(bot, admin, caplog):
     with patch.object(transactions, "DELETE_BATCH_ROWS", 50), caplog.at_level(logging.WARNING):
         race(lambda job: job(), [retention.clean_up, write, retention.clean_up, write])
     assert (caplog.records, admin.get(past), len(attempts())) == ([], before, 1100)
-    assert oracle.verify("tea") == []
+    assert verification.verify("tea") == []
 
 
 def test_deleting_a_guild_removes_all_of_its_data_and_no_one_elses(bot, admin, provider, settings):
@@ -115,7 +119,7 @@ class TestImportLegacy:
         report = admin.get("/analytics/summary?model=m")
         assert (report["legacy"], report["partial"]) == ({"calls": 3, "inputTokens": "700"}, True)
         assert (report["buckets"][0]["attempts"], report["buckets"][0]["inputTokens"]) == (2, "5")
-        assert oracle.verify("tea") == []
+        assert verification.verify("tea") == []
 
     @pytest.mark.parametrize(
         "content",

@@ -12,7 +12,8 @@ from django.core.management import call_command
 from django.db import OperationalError, transaction
 from django.test import Client
 
-from attempts.ledger import book, oracle
+from attempts.ledger import transaction as ledger_transaction
+from attempts.ledger import verification
 from attempts.ledger.models import Attempt
 from costledger import wire
 from guilds import keys, people, providers
@@ -61,7 +62,7 @@ def call(tokens=100, **fields):
 
 
 def attempts(guild_id="tea"):
-    return oracle.read_entries(Attempt.objects.of(guild_id).order_by("pk"))
+    return verification.read_entries(Attempt.objects.of(guild_id).order_by("pk"))
 
 
 def command(*args, **options):
@@ -96,7 +97,7 @@ def browser_of(user):
 @contextmanager
 def failing_commits(times=10**9, *, after_commit=False, when=lambda book: True):
     """Make ledger commits fail, or succeed with their acknowledgement lost."""
-    save, failures = book.Book.save, []
+    save, failures = ledger_transaction.Book.save, []
 
     def fail():
         failures.append(1)
@@ -108,14 +109,14 @@ def failing_commits(times=10**9, *, after_commit=False, when=lambda book: True):
             transaction.on_commit(fail) if after_commit else fail()
 
     with (
-        patch.object(book.Book, "save", faulty_save),
-        patch.object(book, "RETRY_DELAYS_SECONDS", (0, 0, 0)),
+        patch.object(ledger_transaction.Book, "save", faulty_save),
+        patch.object(ledger_transaction, "RETRY_DELAYS_SECONDS", (0, 0, 0)),
     ):
         yield failures
 
 
 def ends_an_attempt(book):
-    return any(not entry.is_pending for entry in book._changed.values())
+    return any(not entry.is_pending for entry in transaction._changed.values())
 
 
 class Api:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import time_machine
 
-from attempts.limits.alerts import raise_event
+from attempts.alerts.delivery import raise_event
 from costledger import clock
 from guilds import people
 from tests.support.cast import RATE_P, Api, call, command, make_user, new_id, set_rate

@@ -7,8 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from attempts.backfill import Backfill, PastAttempt, PastRequest
 from attempts.hosting.settling import Settle
+from attempts.intake.backfill import Backfill, PastAttempt, PastRequest
 from attempts.ledger.steps import Record
 from costledger import commands, wire
 from costledger.errors import Invalid, Refusal

@@ -5,12 +5,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from attempts.evaluations.comparisons import calls_needed
 from attempts.offline import evaluation
 from attempts.offline.logbook import open_logbook
 from attempts.offline.prices import RunPrice, read_price
 from attempts.offline.runner import Runner
 from attempts.offline.target import Target, add_target_arguments
-from attempts.providers.comparisons import calls_needed
 from costledger import commands
 from costledger.errors import Invalid
 from costledger.files import write_json

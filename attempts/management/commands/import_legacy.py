@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from attempts.ledger import legacy
+from attempts.intake import legacy
 from costledger import commands
 from costledger.tables import read_file
 from guilds.changes import COMMAND_LINE

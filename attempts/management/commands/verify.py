@@ -2,8 +2,8 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from attempts.hosting.oracle import verify_requests
-from attempts.ledger import oracle
+from attempts.hosting.verification import verify_requests
+from attempts.ledger import verification
 from costledger import commands
 from guilds.directory import get_guild
 from guilds.models import Guild
@@ -20,10 +20,10 @@ class Command(commands.Command):
         faults = [
             f"{each.id}: {fault}"
             for each in guilds
-            for fault in oracle.verify(each.id) + verify_requests(each.id)
+            for fault in verification.verify(each.id) + verify_requests(each.id)
         ]
         if not guild:
-            faults += [f"deployment: {fault}" for fault in oracle.verify_deployment()]
+            faults += [f"deployment: {fault}" for fault in verification.verify_deployment()]
         if faults:
             self.stdout.write("\n".join(faults))
             sys.exit(1)

@@ -1,0 +1,1 @@
+"""Delivers a guild's events to its channels."""

@@ -1,0 +1,1 @@
+"""Joins the dispatcher to the ledger and to a guild's credentials."""

@@ -1,0 +1,103 @@
+"""From a key to the guild, provider and credential that its calls use."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db import Error as DatabaseError
+
+from attempts.calls.journal import LedgerJournal
+from attempts.dispatch.dispatcher import Upstream
+from attempts.ledger.callers import caller_for
+from attempts.protocols.replies import AUTHENTICATION_FAILED
+from attempts.values.completion import Completion
+from costledger.db.transactions import in_thread
+from costledger.errors import AccountingUnavailable, Invalid
+from costledger.models import Deployment
+from guilds import access, keys, providers
+from guilds.access import Permission, Principal
+from guilds.models import Credential, Role
+
+# A revoked key must stop working within a second.
+RECHECK_SECONDS = 0.5
+MAX_CACHED_ROUTES = 50_000
+
+
+@dataclass(frozen=True)
+class Route:
+    journal: LedgerJournal
+    upstream: Upstream
+    credential: Credential
+
+    async def learn_from(self, completion: Completion) -> None:
+        """Only the provider's own authentication error marks a credential bad."""
+        if completion.error == AUTHENTICATION_FAILED:
+            status = Credential.Status.REJECTED
+        elif completion.outcome == "success":
+            status = Credential.Status.GOOD
+        else:
+            return
+        if status != self.credential.status:
+            self.credential.status = status
+            with suppress(DatabaseError):  # The status is only advice. The answer must go out.
+                await in_thread(providers.mark_credential, self.credential, status)
+
+
+def route_for(principal: Principal, protocol: str, provider_name: str | None) -> Route:
+    credential = providers.choose_credential(
+        principal.guild.id, protocol, provider_name, shared=principal.is_service
+    )
+    provider = credential.provider
+    upstream = Upstream(provider.name, protocol, provider.base_url, providers.reveal(credential))
+    return Route(LedgerJournal(caller_for(principal, credential)), upstream, credential)
+
+
+def _look_up(key_digest: str, guild_id: str | None, protocol: str, provider: str | None) -> Route:
+    key = keys.find_key(key_digest)
+    if guild_id is None and key.role == Role.SERVICE:
+        raise Invalid("A service key needs the header X-Costledger-Guild.", "guild_required")
+    principal = access.principal_for_key(key, guild_id or key.guild_id)
+    principal.require(Permission.CALL)
+    return route_for(principal, protocol, provider)
+
+
+def _access_stamp() -> UUID:
+    return Deployment.objects.values_list("access_stamp", flat=True).get()
+
+
+class RouteCache:
+    """Spares most calls any query, and forgets everything when the access stamp changes."""
+
+    def __init__(self) -> None:
+        self._routes: dict[tuple[str | None, ...], Route] = {}
+        self._stamp: UUID | None = None
+        self._fresh_until = 0.0
+        self._checking: asyncio.Task[None] | None = None
+
+    async def get(
+        self, key_digest: str, guild_id: str | None, protocol: str, provider: str | None
+    ) -> Route:
+        request = (key_digest, guild_id, protocol, provider)
+        try:
+            if time.monotonic() > self._fresh_until:
+                self._checking = self._checking or asyncio.create_task(self._check_stamp())
+                await asyncio.shield(self._checking)
+            # A lookup that spans a change lands in the old dictionary, which is thrown away.
+            routes = self._routes
+            if request not in routes:
+                routes[request] = await in_thread(_look_up, *request)
+            return routes[request]
+        except DatabaseError:
+            raise AccountingUnavailable from None
+
+    async def _check_stamp(self) -> None:
+        asked_at = time.monotonic()
+        try:
+            stamp = await in_thread(_access_stamp)
+        finally:
+            self._checking = None
+        if stamp != self._stamp or len(self._routes) > MAX_CACHED_ROUTES:
+            self._routes, self._stamp = {}, stamp
+        self._fresh_until = asked_at + RECHECK_SECONDS

@@ -1,0 +1,31 @@
+from uuid import UUID
+
+from attempts.dispatch.dispatcher import AlreadyDispatched
+from attempts.ledger.steps import OUR_CLAIM, Finalize, Reserve
+from attempts.ledger.writer import writer
+from attempts.values.completion import Completion, Reservation
+from attempts.values.rows import Caller, Entry
+from costledger.errors import AccountingUnavailable
+
+
+class LedgerJournal:
+    """The dispatcher's journal when the database is the record."""
+
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+
+    async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> Entry:
+        claim = OUR_CLAIM + claim
+        step = Reserve(caller=self.caller, item=reservation, endpoint=endpoint, claim=claim)
+        entry = await writer.apply(step)
+        if not entry.is_claimed_by(claim):
+            raise AlreadyDispatched
+        return entry
+
+    async def finalize(self, attempt_id: UUID, completion: Completion) -> Entry:
+        try:
+            return await writer.apply(
+                Finalize(self.caller, attempt_id, completion, by_dispatcher=True)
+            )
+        except AccountingUnavailable:
+            raise AccountingUnavailable(sent=True) from None

@@ -1,0 +1,1 @@
+"""Sends one call to a provider, between its two records. Nothing here knows of Django."""

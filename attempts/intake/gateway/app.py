@@ -1,0 +1,153 @@
+"""The gateway's ASGI application. One request is one attempt: it never retries."""
+
+import asyncio
+import re
+from contextlib import aclosing
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+
+from attempts.calls.destinations import Route, RouteCache
+from attempts.dispatch import transport
+from attempts.dispatch.dispatcher import Call, Dispatcher
+from attempts.intake.gateway import requests, responses
+from attempts.intake.gateway.responses import ClientStream
+from attempts.protocols import streams
+from attempts.protocols.endpoints import ANTHROPIC, ENDPOINTS, JEV, OPENAI
+from costledger.db.transactions import in_thread
+from costledger.errors import AccountingUnavailable, Invalid, NotFound, Refusal, Unauthenticated
+from costledger.http import bodies
+from costledger.http.bodies import Receive, Scope, Send
+from costledger.http.middleware import check_origin
+from guilds.keys import digest
+from guilds.providers import get_provider
+
+MODELS_PATH = "/v1/models"
+_PROVIDER_PREFIX = re.compile(r"/p/([^/]+)(/.*)")
+_QUERY = re.compile(rb"[\w.~%=&+,:\[\]-]{0,2000}")
+
+
+class Gateway:
+    def __init__(self) -> None:
+        self._routes = RouteCache()
+        self._dispatcher = Dispatcher()
+        self._calls_in_flight = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = {
+            name.decode(): value.decode(errors="replace") for name, value in scope["headers"]
+        }
+        prefixed = _PROVIDER_PREFIX.fullmatch(scope["path"])
+        provider, path = prefixed.groups() if prefixed else (None, scope["path"])
+        endpoint = ENDPOINTS.get(path)
+        protocol = endpoint.protocol if endpoint else _protocol_of_sdk(headers)
+        self._calls_in_flight += 1
+        try:
+            _check_request(scope["method"], path, headers)
+            if provider and not endpoint:
+                protocol = await self._protocol_of_provider(provider, protocol)
+            guild_id = headers.get("x-costledger-guild")
+            route = await self._routes.get(digest(_key_in(headers)), guild_id, protocol, provider)
+            forwarded = requests.forwarded_headers(headers, route.journal.caller.operator_paid)
+            if endpoint is None:
+                await self._list_models(route, forwarded, _query_of(scope), send)
+                return
+            body = await bodies.read_body(receive)
+            call = requests.read_call(endpoint, route.upstream.name, headers, forwarded, body)
+            call.query = _query_of(scope)
+            await self._meter(route, call, receive, send)
+        except Refusal as refusal:
+            await responses.refuse(send, protocol, refusal, [])
+        except bodies.ClientLeft:
+            pass
+        finally:
+            self._calls_in_flight -= 1
+
+    async def drain(self) -> None:
+        """Wait for calls whose clients have left: they have still to be recorded."""
+        while self._calls_in_flight:
+            await asyncio.sleep(0.05)
+        await self._dispatcher.transport.close()
+
+    async def _meter(self, route: Route, call: Call, receive: Receive, send: Send) -> None:
+        protocol, stream = call.endpoint.protocol, ClientStream(receive, send)
+        try:
+            sent = await self._dispatcher.dispatch(route.journal, route.upstream, call, stream)
+        except Refusal as refusal:
+            if stream.is_open:
+                await stream.end(streams.error_event(call.endpoint, refusal.code, refusal.detail))
+            elif refusal.status == 424:
+                attempt = responses.attempt_header(call.reservation.id)
+                await responses.refuse(send, protocol, refusal, attempt)
+            else:
+                raise
+            return
+        reply, completion = sent.reply, sent.reply.completion
+        await route.learn_from(completion)
+        if reply.response is None:
+            fault = responses.provider_fault(completion.error)
+            await responses.refuse(send, protocol, fault, responses.ledger_headers(sent.record))
+        elif not stream.is_open:
+            headers = responses.provider_headers(reply.response)
+            headers += responses.ledger_headers(sent.record)
+            await bodies.send_whole(send, reply.response.status_code, headers, reply.body)
+        elif completion.outcome == "uncertain" and not reply.body:
+            # Without this, an SDK would take a stream that was cut for one that has ended.
+            fault = responses.provider_fault(completion.error)
+            await stream.end(streams.error_event(call.endpoint, fault.code, fault.detail))
+        else:
+            await stream.end(reply.body)
+
+    async def _list_models(
+        self, route: Route, forwarded: dict[str, str], query: str, send: Send
+    ) -> None:
+        url, headers = route.upstream.url(MODELS_PATH) + query, route.upstream.headers(forwarded)
+        try:
+            async with asyncio.timeout(settings.CALL_DEADLINE_SECONDS):
+                response = await self._dispatcher.transport.send("GET", url, headers, b"")
+                async with aclosing(response):
+                    body = await transport.read_whole(response)
+        except transport.NETWORK_ERRORS as error:
+            raise responses.provider_fault(transport.error_code(error)) from None
+        await bodies.send_whole(
+            send, response.status_code, responses.provider_headers(response), body
+        )
+
+    @staticmethod
+    async def _protocol_of_provider(name: str, otherwise: str) -> str:
+        try:
+            return (await in_thread(get_provider, name)).protocol
+        except Refusal:  # Say nothing of providers until the key has been checked.
+            return otherwise
+        except DatabaseError:
+            raise AccountingUnavailable from None
+
+
+def _check_request(method: str, path: str, headers: dict[str, str]) -> None:
+    if path not in ENDPOINTS and path != MODELS_PATH:
+        raise NotFound(f"The gateway serves {', '.join(ENDPOINTS)} and {MODELS_PATH}.")
+    allowed = "GET" if path == MODELS_PATH else "POST"
+    if method != allowed:
+        raise Refusal("method_not_allowed", f"{path} takes {allowed}.", 405)
+    check_origin(headers.get("origin"), headers.get("host", ""))
+    bodies.check_declared_length(headers.get("content-length"))
+
+
+def _key_in(headers: dict[str, str]) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    if key := secret.strip() if scheme.lower() == "bearer" else headers.get("x-api-key"):
+        return key
+    raise Unauthenticated
+
+
+def _query_of(scope: Scope) -> str:
+    query: bytes = scope["query_string"]
+    if query and not _QUERY.fullmatch(query):
+        raise Invalid("The query string is too long, or is not percent-encoded.")
+    return f"?{query.decode()}" if query else ""
+
+
+def _protocol_of_sdk(headers: dict[str, str]) -> str:
+    if "x-typesafe-sdk" in headers:
+        return JEV
+    return ANTHROPIC if "anthropic-version" in headers else OPENAI

@@ -1,0 +1,113 @@
+"""Writes the gateway's answers: the provider's own, a stream, or one of our refusals."""
+
+import asyncio
+from contextlib import suppress
+from uuid import UUID
+
+import httpx
+from django.conf import settings
+
+from attempts.protocols.endpoints import error_body
+from attempts.values.rows import Entry
+from costledger.errors import LimitReached, Refusal
+from costledger.http.bodies import RawHeaders, Receive, Send, send_whole
+
+# The longest wait after which an SDK's own retry is still worth making.
+MAX_USEFUL_WAIT_SECONDS = 60
+
+# Not `location`, which an SDK would follow past the ledger, and nothing of the connection.
+_PASSED = {
+    *(b"content-type", b"retry-after", b"retry-after-ms", b"x-should-retry", b"request-id"),
+    *(b"x-request-id", b"x-typesafe-request-id", b"x-generation-id", b"openai-processing-ms"),
+}
+_PASSED_PREFIXES = (b"x-ratelimit-", b"anthropic-ratelimit-", b"typesafe-", b"x-typesafe-")
+
+
+def provider_headers(response: httpx.Response) -> RawHeaders:
+    lowered = ((name.lower(), value) for name, value in response.headers.raw)
+    return [h for h in lowered if h[0] in _PASSED or h[0].startswith(_PASSED_PREFIXES)]
+
+
+def attempt_header(attempt_id: UUID) -> RawHeaders:
+    return [(b"x-costledger-attempt-id", str(attempt_id).encode())]
+
+
+def ledger_headers(entry: Entry) -> RawHeaders:
+    headers = attempt_header(entry.uuid)
+    if entry.cost_micros is not None:
+        headers.append((b"x-costledger-cost-micros", b"%d" % entry.cost_micros))
+        headers.append((b"x-costledger-currency", entry.currency.encode()))
+    if entry.training:
+        headers.append((b"x-costledger-training", b"true"))
+    return headers
+
+
+def provider_fault(code: str) -> Refusal:
+    status = 504 if code == "timeout" else 502
+    return Refusal(code, f"No whole reply came from the provider ({code}).", status)
+
+
+async def refuse(send: Send, protocol: str, refusal: Refusal, extra: RawHeaders) -> None:
+    headers = [
+        (b"content-type", b"application/json"),
+        (b"x-costledger-error", refusal.code.encode()),
+        *extra,
+    ]
+    worth_retrying = refusal.status >= 500
+    if isinstance(refusal, LimitReached):
+        headers.append((b"retry-after", b"%d" % refusal.retry_after_seconds))
+        worth_retrying = refusal.retry_after_seconds <= MAX_USEFUL_WAIT_SECONDS
+    if not worth_retrying:
+        headers.append((b"x-should-retry", b"false"))
+    body = error_body(protocol, refusal.status, refusal.code, refusal.detail)
+    await send_whole(send, refusal.status, headers, body)
+
+
+class ClientStream:
+    """If the client leaves, the provider gets a short while longer to report its usage."""
+
+    def __init__(self, receive: Receive, send: Send) -> None:
+        self._receive, self._send = receive, send
+        self._watcher: asyncio.Task[None] | None = None
+        self._left = False
+
+    @property
+    def is_open(self) -> bool:
+        return self._watcher is not None
+
+    async def open(
+        self, record: Entry, response: httpx.Response, deadline: asyncio.Timeout
+    ) -> None:
+        self._watcher = asyncio.create_task(self._watch(deadline))
+        headers = [
+            *provider_headers(response),
+            *ledger_headers(record),
+            (b"cache-control", b"no-cache"),
+            (b"x-accel-buffering", b"no"),
+        ]
+        await self._offer(type="http.response.start", status=response.status_code, headers=headers)
+
+    async def write(self, events: bytes) -> None:
+        if events:
+            await self._offer(type="http.response.body", body=events, more_body=True)
+
+    async def end(self, last_events: bytes) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+        await self._offer(type="http.response.body", body=last_events)
+
+    async def _offer(self, **message: object) -> None:
+        if self._left:
+            return
+        try:
+            await self._send(message)
+        except (OSError, RuntimeError):
+            self._left = True
+
+    async def _watch(self, deadline: asyncio.Timeout) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self._left = True
+        sooner = asyncio.get_running_loop().time() + settings.STREAM_GRACE_SECONDS
+        with suppress(RuntimeError):  # The provider's side may have ended meanwhile.
+            deadline.reschedule(min(sooner, deadline.when() or sooner))

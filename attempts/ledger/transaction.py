@@ -1,0 +1,144 @@
+"""One transaction on the ledger: lock, read, apply each step in memory, write."""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Protocol, TypeVar
+from uuid import UUID
+
+from django.db import Error as DatabaseError
+from django.db import InterfaceError, OperationalError, connection
+
+from attempts.ledger.accounts import Account, caps_of, open_accounts
+from attempts.ledger.models import Attempt
+from attempts.ledger.totals import TotalChanges
+from attempts.limits.admission import Admission
+from attempts.limits.meters import CapMeters
+from attempts.values.rows import (
+    CHANGING_COLUMNS,
+    RETENTION_DAYS,
+    Caller,
+    Entry,
+    bucket_of,
+    dimensions_of,
+)
+from costledger import clock
+from costledger.db import bulk
+from costledger.errors import AccountingUnavailable, NotFound, Refusal
+from guilds.changes import no_such_guild
+from guilds.models import HOUSE
+
+logger = logging.getLogger(__name__)
+
+ATTEMPTS = bulk.Table(Attempt, Entry, key=("uuid", "guild_id"))
+RETRY_DELAYS_SECONDS = (0.02, 0.1, 0.4)
+
+T = TypeVar("T")
+Result = Entry | Refusal
+
+
+class Step(Protocol):
+    """Applying a step twice changes nothing more, so any commit can be retried."""
+
+    @property
+    def caller(self) -> Caller: ...
+
+    @property
+    def id(self) -> UUID: ...
+
+    def apply(self, book: "Book") -> Entry: ...
+
+
+class Book:
+    def __init__(self, callers: Collection[Caller], **ids: Collection[UUID]) -> None:
+        """Lock the callers' guilds, and load the attempts with these ids, of whichever guild."""
+        guild_ids = {caller.guild_id for caller in callers}
+        if any(caller.operator_paid for caller in callers):
+            guild_ids.add(HOUSE)
+        # Limits seldom change, so their meters are read in the same round trip as the lock.
+        expected = CapMeters(caps_of(callers), clock.now())
+        queries = (ATTEMPTS.query(**ids), *expected.queries())
+        self._accounts, (self.loaded, *rows) = open_accounts(guild_ids, *queries)
+        # Read under the locks, so that a guild's attempts never start before an earlier commit's.
+        self.now = clock.now()
+        self._oldest_day = self.now.date() - (RETENTION_DAYS - 1) * clock.DAY
+        self._stored = {(entry.guild_id, entry.uuid): entry for entry in self.loaded}
+        self._changed: dict[tuple[str, UUID], Entry] = {}
+        self._totals = TotalChanges()
+        meters = CapMeters(caps_of(callers, self._accounts), self.now)
+        stored = meters.read(rows if meters.keys == expected.keys else None)
+        self.admission = Admission(meters.keys, stored, self.now)
+
+    def account(self, caller: Caller) -> Account:
+        try:
+            return self._accounts[caller.guild_id]
+        except KeyError:
+            raise no_such_guild(caller.guild_id) from None
+
+    def find(self, caller: Caller, attempt_id: UUID) -> Entry | None:
+        key = (caller.guild_id, attempt_id)
+        return self._changed.get(key) or self._stored.get(key)
+
+    def get(self, caller: Caller, attempt_id: UUID) -> Entry:
+        """An attempt past retention is gone, whether or not cleanup has reached it yet."""
+        self.account(caller)
+        entry = self.find(caller, attempt_id)
+        if entry is None or not caller.owns(entry) or entry.day < self._oldest_day:
+            raise NotFound("This key has no such attempt.", "attempt_not_found")
+        return entry
+
+    def put(self, before: Entry | None, after: Entry, *, alert: bool = True) -> Entry:
+        """The one way in which an attempt changes. Totals and meters move with it."""
+        after.bucket = bucket_of(dimensions_of(after))
+        if before is not None:
+            self._totals.count(before, -1)
+        self._totals.count(after, +1)
+        rules = self._accounts[after.guild_id].rules_for(after.key, after.operator_paid)
+        self.admission.count(before, after, rules, alert=alert)
+        self._changed[after.guild_id, after.uuid] = after
+        return after
+
+    def run(self, step: Step) -> Result:
+        try:
+            return step.apply(self)
+        except Refusal as refusal:
+            return refusal.with_traceback(None)
+
+    def save(self) -> None:
+        changed = self._changed.items()
+        ATTEMPTS.insert([entry for key, entry in changed if key not in self._stored])
+        ATTEMPTS.update([entry for key, entry in changed if key in self._stored], CHANGING_COLUMNS)
+        self._totals.save()
+        self.admission.save()
+
+
+class DatabaseDown(AccountingUnavailable):
+    """The fault lay with the database, and not with any step."""
+
+
+def commit(steps: Sequence[Step]) -> list[Result]:
+    """Apply the steps in order, in one durable transaction. A refused step fails alone."""
+
+    def apply_all() -> list[Result]:
+        book = Book({step.caller for step in steps}, uuid={step.id for step in steps})
+        results = [book.run(step) for step in steps]
+        book.save()
+        return results
+
+    return durably(apply_all) if steps else []
+
+
+def durably(work: Callable[[], T]) -> T:
+    """Commit work that is safe to repeat, trying again on a new connection if it fails."""
+    delays = iter(RETRY_DELAYS_SECONDS)
+    while True:
+        try:
+            with bulk.transaction():
+                return work()
+        except DatabaseError as error:
+            logger.warning("A ledger commit failed: %s", repr(error)[:300])
+            connection.close()
+            if (delay := next(delays, None)) is None:
+                outage = isinstance(error, OperationalError | InterfaceError)
+                raise (DatabaseDown if outage else AccountingUnavailable) from None
+            time.sleep(delay)

@@ -1,0 +1,1 @@
+"""What providers' requests and replies mean: bytes in, values out."""

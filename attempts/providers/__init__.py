@@ -1,1 +1,0 @@
-"""Calling providers and reading what they answer. Nothing here knows of Django."""

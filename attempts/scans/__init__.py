@@ -1,1 +1,0 @@
-"""Review-only scans of past messages."""

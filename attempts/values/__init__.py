@@ -1,0 +1,1 @@
+"""The plain values that every floor shares. Nothing here knows of Django."""

@@ -1,0 +1,195 @@
+"""An attempt's row as a plain value, and the ways in which it changes."""
+
+import hashlib
+from datetime import date, datetime
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from msgspec.structs import replace
+
+from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, Reservation, cost_of
+from pricing.tariff import Tariff, Usage
+
+RETENTION_DAYS = 100
+
+
+class Caller(msgspec.Struct, frozen=True):
+    """On whose behalf a step is taken."""
+
+    guild_id: str
+    key: str = ""
+    operator_paid: bool = False
+    is_admin: bool = False
+
+    def owns(self, entry: "Entry") -> bool:
+        if entry.operator_paid:
+            return self.operator_paid and self.key == entry.key
+        return self.is_admin or self.key == entry.key
+
+
+class Dimensions(msgspec.Struct, gc=False):
+    guild_id: str
+    day: date
+    bucket: UUID
+    key: str
+    operator_paid: bool
+    provider: str
+    model: str
+    served_model: str
+    purpose: str
+    verification: bool
+    analysis_kind: str
+    task: str
+    role: str
+    scan_id: UUID | None
+    outcome: str
+    settled: bool
+    currency: str
+
+
+DIMENSIONS = Dimensions.__struct_fields__[3:]
+dimensions_of = attrgetter(*DIMENSIONS)
+
+
+@lru_cache(maxsize=8192)
+def bucket_of(dimensions: tuple[Any, ...]) -> UUID:
+    return UUID(bytes=hashlib.blake2b(msgspec.json.encode(dimensions), digest_size=16).digest())
+
+
+class Entry(Dimensions, gc=False):
+    uuid: UUID
+    correlation_id: UUID
+    mode: str
+    retry: int
+    rule_ids: list[str]
+    endpoint: str
+    max_input_tokens: int | None
+    max_output_tokens: int | None
+    started_at: datetime
+    training: bool = False
+    rate_id: int | None = None
+    pricing_revision: int | None = None
+    house_rate: bool = False
+    claim: str = ""
+    completed_at: datetime | None = None
+    error: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    long_cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    billed_beyond_usage: bool = False
+    cost_exact: int | None = None
+    cost_micros: int | None = None
+    covered: bool = False
+    hold_micros: int = 0
+
+    @property
+    def is_pending(self) -> bool:
+        return self.outcome in PENDING
+
+    def is_claimed_by(self, claim: str) -> bool:
+        return self.outcome == "dispatching" and self.claim == claim
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(*_usage_of(self))
+
+    @property
+    def completion(self) -> Completion:
+        outcome: Any = self.outcome
+        return Completion(
+            outcome, self.error, self.usage, self.served_model, self.billed_beyond_usage
+        )
+
+
+_FIELDS = Entry.__struct_fields__
+CHANGING_COLUMNS = (
+    "bucket",
+    "served_model",
+    "outcome",
+    "settled",
+    *_FIELDS[_FIELDS.index("claim") :],
+)
+_usage_of = attrgetter(*Usage.__struct_fields__)
+_NO_BUCKET = UUID(int=0)
+# What must be equal for a second reservation of one id to be a replay.
+content_of = attrgetter(
+    *("key", "provider", "model", "purpose", "verification", "analysis_kind", "task", "role"),
+    *("scan_id", "correlation_id", "mode", "retry", "rule_ids"),
+    *("max_input_tokens", "max_output_tokens"),
+)
+
+
+def reserved(caller: Caller, item: Reservation, endpoint: str, started_at: datetime) -> Entry:
+    return Entry(
+        guild_id=caller.guild_id,
+        day=started_at.date(),
+        bucket=_NO_BUCKET,
+        key=caller.key,
+        operator_paid=caller.operator_paid,
+        provider=item.provider or "",
+        model=item.model,
+        served_model="",
+        purpose=item.purpose or "general",
+        verification=item.verification,
+        analysis_kind=item.analysis_kind or "",
+        task=item.task or "",
+        role=item.role or "",
+        scan_id=item.scan_id,
+        outcome="reserved",
+        settled=False,
+        currency="",
+        uuid=item.id,
+        correlation_id=item.correlation_id or item.id,
+        mode=item.mode or "",
+        retry=item.retry,
+        rule_ids=item.rule_ids,
+        endpoint=endpoint,
+        max_input_tokens=item.max_input_tokens,
+        max_output_tokens=item.max_output_tokens,
+        started_at=started_at,
+    )
+
+
+def dispatched(entry: Entry, claim: str) -> Entry:
+    return replace(entry, outcome="dispatching", claim=claim)
+
+
+def completed(entry: Entry, completion: Completion, tariff: Tariff | None, at: datetime) -> Entry:
+    cost, usage = cost_of(completion, tariff, entry.endpoint), completion.usage
+    ended = replace(
+        entry,
+        outcome=completion.outcome,
+        completed_at=at,
+        error=completion.error,
+        served_model=completion.served_model,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        long_cache_write_tokens=usage.long_cache_write_tokens,
+        reasoning_tokens=usage.reasoning_tokens,
+        billed_beyond_usage=completion.billed_beyond_usage,
+        cost_exact=cost.exact,
+        cost_micros=cost.micros,
+        covered=cost.covered,
+    )
+    if ended.hold_micros:
+        ended.hold_micros = _remaining_hold(ended)
+    return ended
+
+
+def _remaining_hold(ended: Entry) -> int:
+    """A hold gives way to the real cost, and stays for as much as is still unknown."""
+    if ended.cost_micros is None:
+        unbilled = ended.outcome == "failure" or ended.error == NEVER_CONNECTED
+        return 0 if unbilled else ended.hold_micros
+    counts_are_final = ended.outcome != "uncertain" and ended.output_tokens is not None
+    if ended.covered or counts_are_final:
+        return 0
+    return max(ended.hold_micros - ended.cost_micros, 0)
