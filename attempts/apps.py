@@ -6,7 +6,7 @@ class AttemptsConfig(AppConfig):
 
     def ready(self) -> None:
         from attempts.evaluations.queue import forget_guild
-        from attempts.limits.editing import protect_operator_spend
+        from attempts.ledger.callers import protect_operator_spend
         from guilds.directory import member_deleting_guild, purging_guild
 
         member_deleting_guild.connect(protect_operator_spend)

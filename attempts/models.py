@@ -1,10 +1,10 @@
 """Django finds the app's tables here. Each sub-package defines its own."""
 
+from attempts.alerts.models import AlertChannel
 from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, Hosting, RequestHour, SettledRequest
-from attempts.ledger.models import Attempt, LegacyDay, QuotaDay, Total, Tracking
-from attempts.limits.models import AlertChannel, Event, Limit, Meter
-from attempts.limits.scans import Scan
+from attempts.ledger.models import Attempt, LegacyDay, Total, Tracking
+from attempts.limits.models import Event, Limit, Meter, QuotaDay, Scan
 
 __all__ = [
     "AlertChannel",

@@ -11,10 +11,9 @@ from django.db.models import QuerySet
 from attempts.evaluations import store
 from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, RequestHour, SettledRequest
-from attempts.ledger.models import Attempt, LegacyDay, QuotaDay, Total
+from attempts.ledger.models import Attempt, LegacyDay, Total
 from attempts.limits.meters import EVER, key_of_scan
-from attempts.limits.models import Event, Meter
-from attempts.limits.scans import Scan
+from attempts.limits.models import Event, Meter, QuotaDay, Scan
 from attempts.values.rows import RETENTION_DAYS
 from costledger import clock
 from costledger.db.transactions import delete_in_batches

@@ -12,7 +12,7 @@ api = [
     path("attempts/dispatch", ledger.DispatchView.as_view()),
     path("attempts/finalize", ledger.FinalizeView.as_view()),
     path("attempts/record", ledger.RecordView.as_view()),
-    path("attempts/<uuid:id>/release", limits.ReleaseView.as_view()),
+    path("attempts/<uuid:id>/release", ledger.ReleaseView.as_view()),
     path("credentials/<str:provider>/test", CredentialTestView.as_view()),
     path("evaluations", evaluations.EvaluationsView.as_view()),
     path("evaluations/<uuid:id>", evaluations.EvaluationView.as_view()),

@@ -12,11 +12,12 @@ from django.db import connection
 from django.test import Client
 
 from attempts.ledger.models import Attempt
+from attempts.ledger.queries import aggregate
 from attempts.ledger.steps import Record
 from attempts.ledger.totals import MEASURES, TOTALS
 from attempts.ledger.transaction import commit
-from attempts.ledger.verification import aggregate
-from attempts.values.completion import Completion, Reservation
+from attempts.values.completion import Completion
+from attempts.values.reservation import Reservation
 from attempts.values.rows import Caller, Entry
 from benchmarks import scene
 from benchmarks.rig import kill

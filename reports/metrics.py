@@ -16,7 +16,7 @@ from prometheus_client.utils import floatToGoString
 
 from attempts.evaluations.models import Evaluation
 from attempts.ledger.models import Total
-from attempts.ledger.pending import pending_attempts
+from attempts.ledger.queries import pending_attempts
 from attempts.values.completion import PENDING
 from costledger import clock
 from costledger.errors import Unauthenticated

@@ -11,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.core.mail import send_mail
 from django.core.validators import validate_email
 
-from attempts.limits.models import AlertChannel
+from attempts.alerts.models import AlertChannel
 from costledger import keyring
 from costledger.errors import Invalid
 from guilds.changes import audit, locked

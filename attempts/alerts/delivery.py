@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from attempts.alerts import channels
-from attempts.limits.models import AlertChannel, Event
+from attempts.alerts.models import AlertChannel
+from attempts.limits.models import Event
 from costledger import clock
 
 RETRY_DELAYS_SECONDS = (10, 60, 300, 1800, 7200)

@@ -3,7 +3,8 @@ from uuid import UUID
 from attempts.dispatch.dispatcher import AlreadyDispatched
 from attempts.ledger.steps import OUR_CLAIM, Finalize, Reserve
 from attempts.ledger.writer import writer
-from attempts.values.completion import Completion, Reservation
+from attempts.values.completion import Completion
+from attempts.values.reservation import Reservation
 from attempts.values.rows import Caller, Entry
 from costledger.errors import AccountingUnavailable
 

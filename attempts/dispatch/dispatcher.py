@@ -14,7 +14,8 @@ from attempts.dispatch.transport import MAX_REPLY_BYTES, ReplyTooLarge, Transpor
 from attempts.protocols import replies
 from attempts.protocols.endpoints import ANTHROPIC, Endpoint, provider_url
 from attempts.protocols.streams import READERS, StreamReader
-from attempts.values.completion import Completion, Reservation
+from attempts.values.completion import Completion
+from attempts.values.reservation import Reservation
 
 Record = TypeVar("Record", covariant=True)
 

@@ -15,7 +15,7 @@ from attempts.dispatch.retries import retry_delay
 from attempts.protocols import bounds, jev
 from attempts.protocols.endpoints import SYSTEM_ONE
 from attempts.protocols.replies import fields_of, value_of
-from attempts.values.completion import AnalysisKind, Purpose, Reservation, Role, RuleIds
+from attempts.values.reservation import AnalysisKind, Purpose, Reservation, Role, RuleIds
 from costledger.wire import Body, Label, ModelName, Name
 
 CALL_DEADLINE_SECONDS = 60

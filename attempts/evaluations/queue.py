@@ -18,8 +18,8 @@ from attempts.evaluations.comparisons import ComparisonResult, EvaluationRequest
 from attempts.evaluations.models import Evaluation
 from attempts.evaluations.scans import get_scan
 from attempts.ledger.models import Attempt
+from attempts.ledger.queries import read_entries
 from attempts.ledger.shapes import AttemptJson
-from attempts.ledger.verification import read_entries
 from attempts.protocols.endpoints import JEV
 from costledger import clock, keyring
 from costledger.errors import Conflict, Forbidden, LimitReached, NotFound

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from attempts.evaluations.models import Evaluation
 from attempts.limits.meters import key_of_scan, read_meters
-from attempts.limits.scans import Scan
+from attempts.limits.models import Scan
 from costledger import clock
 from costledger.errors import Conflict, Invalid, NotFound
 from guilds.changes import audit, locked

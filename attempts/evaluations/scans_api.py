@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attempts.evaluations import scans
-from attempts.limits.scans import Scan
+from attempts.limits.models import Scan
 from costledger import clock, wire
 from guilds.access import Permission
 from guilds.api import GuildApiView, route

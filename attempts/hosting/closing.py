@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from attempts.hosting.models import Deduction
 from attempts.hosting.settings import hosting_of
 from attempts.ledger.models import Attempt, Total
-from attempts.ledger.pending import attempts_in
+from attempts.ledger.queries import attempts_in
 from guilds.changes import locked
 
 BATCH_ATTEMPTS = 500

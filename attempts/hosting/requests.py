@@ -8,7 +8,8 @@ from uuid import UUID
 
 import msgspec
 
-from attempts.values.completion import NEVER_CONNECTED, STUDENT_ROLES
+from attempts.values.completion import NEVER_CONNECTED
+from attempts.values.reservation import STUDENT_ROLES
 from attempts.values.rows import Entry
 from costledger import clock, wire
 from costledger.wire import Body, Label

@@ -13,9 +13,9 @@ from attempts.hosting import requests
 from attempts.hosting.models import Deduction, RequestHour, SettledRequest
 from attempts.hosting.requests import Request, Settlement
 from attempts.hosting.settings import CostSettings, hosting_of, receipt_terms
-from attempts.ledger.pending import call_deadline_before
 from attempts.ledger.transaction import Book, durably
-from attempts.values.completion import STUDENT_ROLES
+from attempts.limits.deadline import call_deadline_before
+from attempts.values.reservation import STUDENT_ROLES
 from attempts.values.rows import Caller, Entry
 from costledger import clock
 from costledger.db.bulk import Table

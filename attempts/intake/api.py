@@ -3,11 +3,13 @@
 import secrets
 from collections.abc import Sequence
 from typing import Any
+from uuid import UUID
 
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attempts.ledger.callers import caller_for, endpoints_by_provider
+from attempts.ledger.holds import release_hold
 from attempts.ledger.shapes import (
     AttemptJson,
     DispatchedAttempt,
@@ -19,7 +21,7 @@ from attempts.ledger.shapes import (
 from attempts.ledger.steps import Dispatch, Finalize, Record, Reserve
 from attempts.ledger.transaction import Step
 from attempts.ledger.writer import writer
-from attempts.values.completion import Reservation
+from attempts.values.reservation import Reservation
 from attempts.values.rows import Entry
 from costledger.http.api import Items
 from costledger.http.batches import Refused, answer_each
@@ -95,3 +97,10 @@ class RecordView(GuildApiView):
         return Response(
             answer_each(request.body, RecordItem, lambda items: _commit(list(map(step, items))))
         )
+
+
+class ReleaseView(GuildApiView):
+    @route(Permission.MANAGE, AttemptJson)
+    def post(self, request: Request, guild: str, id: UUID) -> Response:
+        """Give an attempt's hold back to the budget. Its outcome does not change."""
+        return Response(AttemptJson.of(release_hold(self.principal, id)))

@@ -14,7 +14,7 @@ from attempts.dispatch.dispatcher import Call
 from attempts.ledger.shapes import AttemptJson
 from attempts.protocols import bounds, jev
 from attempts.protocols.endpoints import CHAT, JEV, MESSAGES, OPENAI, SYSTEM_ONE
-from attempts.values.completion import Reservation
+from attempts.values.reservation import Reservation
 from attempts.values.rows import Entry
 from costledger import wire
 from costledger.errors import Invalid

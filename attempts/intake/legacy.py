@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from datetime import date
 
 from attempts.ledger.models import LegacyDay
-from attempts.ledger.totals import QUOTA_DAYS, QuotaRow
+from attempts.limits.quota import QUOTA_DAYS, QuotaRow
 from costledger import clock, wire
 from costledger.db.bulk import Table as BulkTable
 from costledger.errors import Invalid

@@ -9,8 +9,7 @@ from uuid import UUID
 import msgspec
 
 from attempts.limits.caps import Cap, Policy, Rules
-from attempts.limits.models import Limit
-from attempts.limits.scans import Scan
+from attempts.limits.models import Limit, Scan
 from attempts.values.rows import Caller
 from costledger.db import bulk
 from costledger.db.bulk.statements import Query

@@ -1,6 +1,10 @@
 from collections import defaultdict
+from typing import Any
 
+from attempts.ledger.models import Total
 from attempts.values.rows import Caller
+from costledger import clock
+from costledger.errors import Forbidden
 from guilds.access import Principal
 from guilds.models import HOUSE, Credential, Provider
 
@@ -20,3 +24,12 @@ def endpoints_by_provider() -> dict[str | None, str]:
     """A caller's own call names no endpoint, but a Jev provider has only one."""
     jev = Provider.objects.filter(protocol=Provider.Protocol.JEV).values_list("name", flat=True)
     return defaultdict(str, dict.fromkeys(jev, "systemone"))
+
+
+def protect_operator_spend(guild_id: str, **_: Any) -> None:
+    """Deleting the guild and registering it again would otherwise reset its ceiling."""
+    this_month = Total.objects.of(guild_id).filter(day__gte=clock.today().replace(day=1))
+    if this_month.filter(operator_paid=True).exists():
+        raise Forbidden(
+            "The operator has paid for calls this month, and alone can delete this guild."
+        )

@@ -1,5 +1,6 @@
 from django.db import models
 
+from attempts.limits.models import DayCount
 from costledger.db.fields import ExactField, PortableUuidField, VerbatimField
 from guilds.tenancy import TenantModel
 
@@ -95,23 +96,6 @@ class Total(Dimensions):
     class Meta(Dimensions.Meta):
         db_table = "usage_totals"
         indexes = [models.Index(fields=["day"], name="totals_by_day")]
-
-
-class DayCount(TenantModel):
-    pk = models.CompositePrimaryKey("guild", "day")
-    day = models.DateField()
-    calls = models.BigIntegerField()
-    input_tokens = ExactField()
-
-    class Meta(TenantModel.Meta):
-        abstract = True
-
-
-class QuotaDay(DayCount):
-    """What the quota counts: a day's legacy calls plus its attempts."""
-
-    class Meta(DayCount.Meta):
-        db_table = "usage_daily"
 
 
 class LegacyDay(DayCount):

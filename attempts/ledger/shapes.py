@@ -3,7 +3,8 @@
 from typing import Any, Literal, Self
 from uuid import UUID
 
-from attempts.values.completion import Completion, Ending, Reservation
+from attempts.values.completion import Completion, Ending
+from attempts.values.reservation import Reservation
 from attempts.values.rows import Entry
 from costledger import clock
 from costledger.wire import Body, Label, ModelName

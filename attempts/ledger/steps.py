@@ -11,11 +11,12 @@ import msgspec
 from msgspec.structs import replace
 
 from attempts.ledger.accounts import Account
-from attempts.ledger.pending import call_deadline_before
 from attempts.ledger.transaction import Book
-from attempts.limits.scans import Scan
+from attempts.limits.deadline import call_deadline_before
+from attempts.limits.models import Scan
 from attempts.values import rows
-from attempts.values.completion import Completion, Reservation
+from attempts.values.completion import Completion
+from attempts.values.reservation import Reservation
 from attempts.values.rows import Caller, Entry
 from costledger.errors import Conflict, Forbidden, NotFound
 from guilds.changes import audit

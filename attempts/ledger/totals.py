@@ -3,9 +3,8 @@
 from datetime import date
 from uuid import UUID
 
-import msgspec
-
-from attempts.ledger.models import QuotaDay, Total
+from attempts.ledger.models import Total
+from attempts.limits.quota import QUOTA_DAYS, QuotaRow
 from attempts.values.rows import Dimensions, Entry, dimensions_of
 from costledger.db.bulk import Table
 
@@ -26,16 +25,8 @@ class TotalRow(Dimensions, gc=False):
     hold_micros: int = 0
 
 
-class QuotaRow(msgspec.Struct, gc=False):
-    guild_id: str
-    day: date
-    calls: int = 0
-    input_tokens: int = 0
-
-
 MEASURES = TotalRow.__struct_fields__[len(Dimensions.__struct_fields__) :]
 TOTALS = Table(Total, TotalRow, key=("guild_id", "day", "bucket"))
-QUOTA_DAYS = Table(QuotaDay, QuotaRow, key=("guild_id", "day"))
 
 
 class TotalChanges:

@@ -1,70 +1,27 @@
-"""The running totals worked out afresh from the attempts, and the check that the two agree."""
+"""Checks each cost, and that the running totals agree with the attempts."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import QuerySet
 
-from attempts.ledger.models import Attempt, LegacyDay, QuotaDay, Total
+from attempts.ledger.models import Attempt, LegacyDay, Total
+from attempts.ledger.queries import (
+    aggregate,
+    read_totals,
+    scan,
+)
 from attempts.ledger.totals import MEASURES, TotalRow
 from attempts.limits.meters import MeterChanges, verify_meters
+from attempts.limits.models import QuotaDay
 from attempts.values.completion import Cost, cost_of
-from attempts.values.rows import DIMENSIONS, Entry, bucket_of, dimensions_of
+from attempts.values.rows import bucket_of, dimensions_of
 from costledger import clock
-from costledger.db.fields import ExactSum
 from costledger.db.transactions import snapshot
 from guilds.models import HOUSE
 from pricing.book import PriceSource
-
-_PAGE_ROWS = 5000
-_KNOWN = Q(input_tokens__isnull=False)
-_COUNTS = ("attempts", "dispatched", "covered", "input_known", "output_known")
-_FROM_ATTEMPTS: dict[str, Any] = {
-    "attempts": Count("*"),
-    "dispatched": Count("pk", filter=~Q(claim="")),
-    "covered": Count("pk", filter=Q(covered=True)),
-    "input_known": Count("input_tokens"),
-    "output_known": Count("output_tokens"),
-    "output_tokens": ExactSum("output_tokens"),
-    "hold_micros": ExactSum("hold_micros"),
-}
-
-
-def sums(rows: QuerySet[Any], *by: str) -> Iterator[tuple[tuple[Any, ...], list[int]]]:
-    """Each group's values and its `MEASURES`, from either running totals or attempts."""
-    if rows.model is Total:
-        measures = [(Sum if m in _COUNTS else ExactSum)(m) for m in MEASURES]
-    else:
-        measures = [_FROM_ATTEMPTS.get(m) or ExactSum(m, filter=_KNOWN) for m in MEASURES]
-    named = {f"sum_{name}": measure for name, measure in zip(MEASURES, measures, strict=True)}
-    for row in rows.values_list(*by).annotate(**named).order_by():
-        yield row[: len(by)], [int(number or 0) for number in row[len(by) :]]
-
-
-def aggregate(attempts: QuerySet[Attempt]) -> list[TotalRow]:
-    groups = sums(attempts, "guild_id", "day", "bucket", *DIMENSIONS)
-    return [TotalRow(*values, *measures) for values, measures in groups]
-
-
-def read_entries(attempts: QuerySet[Attempt]) -> list[Entry]:
-    return [Entry(*row) for row in attempts.values_list(*Entry.__struct_fields__)]
-
-
-def read_totals(totals: QuerySet[Total]) -> list[TotalRow]:
-    return [TotalRow(*row) for row in totals.values_list(*TotalRow.__struct_fields__)]
-
-
-def scan(attempts: QuerySet[Attempt]) -> Iterator[Entry]:
-    """One guild's attempts, oldest first, a bounded page at a time."""
-    ordered = page = attempts.order_by("started_at", "uuid")
-    while entries := read_entries(page[:_PAGE_ROWS]):
-        yield from entries
-        last = entries[-1]
-        page = ordered.filter(started_at__gte=last.started_at).exclude(
-            started_at=last.started_at, uuid__lte=last.uuid
-        )
 
 
 def verify(guild_id: str) -> list[str]:

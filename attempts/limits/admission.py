@@ -9,12 +9,12 @@ from typing import NoReturn
 from django.conf import settings
 from django.db import transaction
 
-from attempts.ledger.pending import call_deadline_before, pending_attempts
+from attempts.ledger.queries import pending_attempts
 from attempts.limits.caps import GUILD, Cap, Rules, Span
+from attempts.limits.deadline import call_deadline_before
 from attempts.limits.meters import MeterChanges, MeterKey, key_of_cap, key_of_scan, read_meters
-from attempts.limits.models import Event
-from attempts.limits.scans import Scan
-from attempts.values.completion import STUDENT_ROLES
+from attempts.limits.models import Event, Scan
+from attempts.values.reservation import STUDENT_ROLES
 from attempts.values.rows import Entry
 from costledger import clock
 from costledger.errors import Forbidden, LimitReached, Refusal

@@ -1,9 +1,6 @@
-from uuid import UUID
-
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from attempts.ledger.shapes import AttemptJson
 from attempts.limits import editing
 from attempts.limits.caps import GUILD, KEY_DEFAULTS, Limits
 from guilds.access import Permission
@@ -34,10 +31,3 @@ class KeyDefaultsView(LimitsView):
 class KeyLimitsView(LimitsView):
     def scope(self) -> str:
         return editing.scope_of_key(self.kwargs["guild"], self.kwargs["name"])
-
-
-class ReleaseView(GuildApiView):
-    @route(Permission.MANAGE, AttemptJson)
-    def post(self, request: Request, guild: str, id: UUID) -> Response:
-        """Give an attempt's hold back to the budget. Its outcome does not change."""
-        return Response(AttemptJson.of(editing.release_hold(self.principal, id)))

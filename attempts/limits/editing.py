@@ -1,19 +1,13 @@
-"""Reading and changing limits, and releasing holds."""
+"""Reading and changing limits."""
 
 from typing import Any
-from uuid import UUID
 
 import msgspec
 
-from attempts.ledger.models import Attempt, Total
-from attempts.ledger.steps import ReleaseHold
-from attempts.ledger.transaction import commit
 from attempts.limits.caps import CEILING, GUILD, KEY_DEFAULTS, Limits, key_scope
 from attempts.limits.models import Limit
-from attempts.values.rows import Caller, Entry
-from costledger import clock, wire
-from costledger.errors import Forbidden, Invalid, NotFound, Refusal
-from guilds.access import Principal
+from costledger import wire
+from costledger.errors import Invalid
 from guilds.changes import audit, locked
 from guilds.keys import get_key
 from guilds.models import HOUSE
@@ -68,25 +62,3 @@ def change_limits(guild_id: str, scope: str, changes: bytes, actor: str) -> Limi
 
 def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def release_hold(principal: Principal, attempt_id: UUID) -> Entry:
-    attempt = Attempt.objects.of(principal.guild.id).filter(uuid=attempt_id).first()
-    if attempt is None:
-        raise NotFound("This guild has no such attempt.", "attempt_not_found")
-    if attempt.operator_paid and not principal.is_operator:
-        raise Forbidden("The operator pays for this attempt, and alone can release its hold.")
-    caller = Caller(attempt.guild_id, attempt.key, attempt.operator_paid)
-    [result] = commit([ReleaseHold(caller, attempt_id, principal.actor)])
-    if isinstance(result, Refusal):
-        raise result
-    return result
-
-
-def protect_operator_spend(guild_id: str, **_: Any) -> None:
-    """Deleting the guild and registering it again would otherwise reset its ceiling."""
-    this_month = Total.objects.of(guild_id).filter(day__gte=clock.today().replace(day=1))
-    if this_month.filter(operator_paid=True).exists():
-        raise Forbidden(
-            "The operator has paid for calls this month, and alone can delete this guild."
-        )

@@ -8,9 +8,9 @@ from uuid import UUID
 
 import msgspec
 
-from attempts.ledger.totals import QUOTA_DAYS
 from attempts.limits.caps import CEILING, GUILD, Cap, key_scope
 from attempts.limits.models import Meter
+from attempts.limits.quota import QUOTA_DAYS
 from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.db import bulk

@@ -1,7 +1,9 @@
+import uuid
+
 from django.db import models
 
 from costledger import clock
-from costledger.db.fields import EncryptedField, ExactField, VerbatimField
+from costledger.db.fields import ExactField, PortableUuidField, VerbatimField
 from guilds.tenancy import TenantModel
 
 
@@ -59,16 +61,40 @@ class Event(TenantModel):
         indexes = [models.Index(fields=["guild", "at"], name="events_by_time")]
 
 
-class AlertChannel(TenantModel):
-    class Kind(models.TextChoices):
-        WEBHOOK = "webhook"
-        EMAIL = "email"
+class Scan(TenantModel):
+    class State(models.TextChoices):
+        OPEN = "open"
+        PAUSED = "paused"
+        CANCELLED = "cancelled"
+        FINISHED = "finished"
 
-    kind = models.CharField(max_length=16, choices=Kind)
-    sealed_address = EncryptedField()
-    label = models.CharField(max_length=254)  # The mail address, or only the webhook's host.
-    gone = models.BooleanField(default=False)
+    id = PortableUuidField(primary_key=True, default=uuid.uuid4)
+    label = models.CharField(max_length=100)
+    cutoff = models.DateTimeField()
+    ceiling = models.PositiveIntegerField()
+    state = models.CharField(max_length=16, choices=State, default=State.OPEN)
+    # How far back the bot has got. A time, because the ledger holds no message ids.
+    reached_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(default=clock.now)
+    ended_at = models.DateTimeField(null=True)
 
     class Meta(TenantModel.Meta):
-        db_table = "alert_channels"
-        constraints = [models.UniqueConstraint(fields=["guild", "kind"], name="channel_once")]
+        db_table = "scans"
+        indexes = [models.Index(fields=["guild", "created_at"], name="scans_of_guild")]
+
+
+class DayCount(TenantModel):
+    pk = models.CompositePrimaryKey("guild", "day")
+    day = models.DateField()
+    calls = models.BigIntegerField()
+    input_tokens = ExactField()
+
+    class Meta(TenantModel.Meta):
+        abstract = True
+
+
+class QuotaDay(DayCount):
+    """What the quota counts: a day's legacy calls plus its attempts."""
+
+    class Meta(DayCount.Meta):
+        db_table = "usage_daily"

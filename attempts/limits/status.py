@@ -1,21 +1,12 @@
-"""How full each cap is, and which holds are stuck."""
+"""How full each cap is."""
 
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Q
-
-from attempts.ledger.models import Total
-from attempts.ledger.pending import attempts_in, call_deadline_before
-from attempts.ledger.verification import read_entries
 from attempts.limits.caps import GUILD, Cap, Policy, Span
 from attempts.limits.meters import CapMeters, read_meters
-from attempts.values.completion import PENDING
-from attempts.values.rows import Entry
 from costledger import clock
 from guilds.models import HOUSE, ApiKey, Attachment
-
-LISTED_HOLDS = 100
 
 
 class Gauge(NamedTuple):
@@ -75,17 +66,3 @@ def nearest_budget(guild_id: str) -> Gauge | None:
 def refusals_today(guild_id: str) -> int:
     key = (guild_id, clock.today().isoformat(), GUILD, "")
     return read_meters([key])[key].refusals
-
-
-def stuck_holds(guild_id: str) -> list[Entry]:
-    """Holds that still count against a budget, for calls that are over or past their deadline."""
-    month_start = clock.today().replace(day=1)
-    holding = Total.objects.of(guild_id).filter(day__gte=month_start).exclude(hold_micros=0)
-    overdue = call_deadline_before(clock.now())
-    stuck = (
-        attempts_in(guild_id, holding)
-        .filter(~Q(outcome__in=PENDING) | Q(started_at__lt=overdue))
-        .filter(started_at__gte=clock.midnight(month_start))
-        .exclude(hold_micros=0)
-    )
-    return sorted(read_entries(stuck[:LISTED_HOLDS]), key=lambda entry: entry.started_at)

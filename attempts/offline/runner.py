@@ -33,7 +33,8 @@ from attempts.offline.logbook import Logbook
 from attempts.offline.prices import RunPrice
 from attempts.offline.target import Target
 from attempts.protocols.replies import AUTHENTICATION_FAILED, OUT_OF_CREDIT
-from attempts.values.completion import NEVER_CONNECTED, Completion, Reservation
+from attempts.values.completion import NEVER_CONNECTED, Completion
+from attempts.values.reservation import Reservation
 from costledger import clock
 from costledger.errors import Invalid
 

@@ -10,7 +10,8 @@ from uuid import UUID
 import msgspec
 from msgspec.structs import replace
 
-from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, Reservation, cost_of
+from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, cost_of
+from attempts.values.reservation import Reservation
 from pricing.tariff import Tariff, Usage
 
 RETENTION_DAYS = 100

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from attempts.evaluations.models import Evaluation
 from attempts.ledger.models import Attempt
-from attempts.ledger.verification import scan
+from attempts.ledger.queries import scan
 from benchmarks.rig import COSTLEDGER, wait_until
 
 

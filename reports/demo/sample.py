@@ -7,9 +7,9 @@ from typing import Any
 from uuid import UUID
 
 from attempts.intake.backfill import Backfill, PastAttempt
-from attempts.ledger.models import QuotaDay
 from attempts.limits.caps import GUILD
 from attempts.limits.editing import change_limits
+from attempts.limits.models import QuotaDay
 from attempts.sandbox.server import Sandbox
 from costledger import clock
 from guilds import directory, keys, providers

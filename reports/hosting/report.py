@@ -12,6 +12,7 @@ from attempts.hosting.closing import unsettled_totals
 from attempts.hosting.models import GpuInterval, RequestHour
 from attempts.hosting.settings import cost_settings
 from attempts.hosting.settling import HOUR_MEASURES, Hour
+from attempts.ledger.tallies import tally
 from costledger import clock
 from guilds.models import Guild
 from pricing.book import PriceSource
@@ -21,7 +22,6 @@ from reports.hosting import uptime, verdict
 from reports.hosting.shapes import CostQuery, CostReport, Day, View
 from reports.hosting.uptime import Billed, Span
 from reports.hosting.verdict import Facts
-from reports.usage.buckets import tally
 
 LONG_JOB = timedelta(hours=12)
 Kind = GpuInterval.Kind

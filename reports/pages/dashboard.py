@@ -8,13 +8,14 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from attempts.ledger.shapes import EstimateStatus, estimate_status
+from attempts.ledger.tallies import Tally
 from attempts.ledger.tracking import tracking_start
 from costledger import clock
 from guilds.models import Guild
 from pricing import figures
 from reports.pages.charts import BarChart, Point, bar_chart, percent
 from reports.pages.filters import Filters, Link
-from reports.usage.buckets import Group, Tally, dearest_first, key_text, tallies_for
+from reports.usage.buckets import Group, dearest_first, key_text, tallies_for
 from reports.usage.selection import Selection
 
 BREAKDOWN_ROWS = 9

@@ -8,9 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from attempts.alerts import channels
+from attempts.alerts.models import AlertChannel
+from attempts.ledger.holds import release_hold, stuck_holds
 from attempts.limits import editing, status
 from attempts.limits.caps import CEILING, GUILD, KEY_DEFAULTS, key_scope
-from attempts.limits.models import AlertChannel, Event, Limit
+from attempts.limits.models import Event, Limit
 from costledger import wire
 from costledger.errors import Forbidden, NotFound
 from guilds.access import Permission, Principal
@@ -48,7 +50,7 @@ def limits(request: HttpRequest, principal: Principal) -> HttpResponse:
         channels.remove_channel(guild_id, request.POST["remove"], principal.actor)
         return done(request, "Alerts will no longer go there.")
     elif "release" in request.POST:
-        editing.release_hold(principal, wire.convert(request.POST["release"], UUID))
+        release_hold(principal, wire.convert(request.POST["release"], UUID))
         return done(request, "The hold is released.")
     stored = dict(Limit.objects.of(guild_id).values_list("scope", "values"))
     return show(
@@ -57,7 +59,7 @@ def limits(request: HttpRequest, principal: Principal) -> HttpResponse:
         form=form,
         gauges=status.gauges(guild_id),
         refusals=status.refusals_today(guild_id),
-        holds=status.stuck_holds(guild_id),
+        holds=stuck_holds(guild_id),
         scopes=[
             (scope, editing.describe_scope(guild_id, scope), _describe(stored.get(scope, {})))
             for scope in _scopes(principal)

@@ -8,10 +8,10 @@ from django.http import HttpRequest, HttpResponse
 
 from attempts.evaluations import scans
 from attempts.ledger.models import Total
+from attempts.ledger.tallies import tally
 from costledger import wire
 from guilds.access import Permission, Principal
 from guilds.pages.frame import Form, MomentField, done, guild_page, show
-from reports.usage.buckets import tally
 
 
 class ScanForm(Form):

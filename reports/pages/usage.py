@@ -6,9 +6,9 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
 from attempts.ledger.models import Attempt, LegacyDay, Total
-from attempts.ledger.pending import call_deadline_before, pending_attempts
+from attempts.ledger.queries import pending_attempts, read_entries
 from attempts.ledger.shapes import status_of
-from attempts.ledger.verification import read_entries
+from attempts.limits.deadline import call_deadline_before
 from attempts.limits.status import nearest_budget
 from attempts.values.completion import output_rules
 from attempts.values.rows import Entry

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from datetime import date
 
 from attempts.ledger.models import Total
+from attempts.ledger.queries import sums
 from attempts.ledger.totals import MEASURES
-from attempts.ledger.verification import sums
 from attempts.values.completion import PENDING
 from costledger import clock
 from guilds.models import HOUSE

@@ -10,7 +10,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from attempts.ledger.models import Attempt
-from attempts.ledger.verification import read_entries
+from attempts.ledger.queries import read_entries
 from attempts.values.rows import Entry
 from costledger import clock
 from costledger.db.transactions import snapshot

@@ -13,8 +13,8 @@ from django.db.models import QuerySet
 from msgspec import Meta
 
 from attempts.ledger.models import Attempt
+from attempts.ledger.queries import aggregate, read_entries, read_totals
 from attempts.ledger.totals import TotalRow
-from attempts.ledger.verification import aggregate, read_entries, read_totals
 from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.wire import Body

@@ -7,7 +7,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from attempts.ledger.models import Attempt, Total
-from attempts.values.completion import PENDING, AnalysisKind, Purpose
+from attempts.values.completion import PENDING
+from attempts.values.reservation import AnalysisKind, Purpose
 from costledger import clock, wire
 from costledger.errors import Invalid
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from attempts.ledger.models import Attempt, LegacyDay, QuotaDay, Total
-from attempts.limits.models import Event, Meter
+from attempts.ledger.models import Attempt, LegacyDay, Total
+from attempts.limits.models import Event, Meter, QuotaDay
 from costledger import clock
 from costledger.errors import Invalid
 from tests.support.cast import attempts, call, command, set_rate

@@ -1,7 +1,7 @@
 import pytest
 
 from attempts.ledger import verification
-from attempts.ledger.models import QuotaDay
+from attempts.limits.models import QuotaDay
 from tests.support.cast import RATE_P, Api, attempts, call, failing_commits, new_id, set_rate
 
 

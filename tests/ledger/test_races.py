@@ -15,7 +15,8 @@ from attempts.ledger import verification
 from attempts.ledger.steps import Finalize, Record, Reserve
 from attempts.ledger.transaction import commit
 from attempts.ledger.writer import writer
-from attempts.values.completion import Completion, Reservation
+from attempts.values.completion import Completion
+from attempts.values.reservation import Reservation
 from attempts.values.rows import Caller, Entry
 from costledger.errors import AccountingUnavailable
 from guilds.directory import create_guild

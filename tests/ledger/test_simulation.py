@@ -13,7 +13,8 @@ import time_machine
 from attempts.ledger import verification
 from attempts.ledger.steps import Dispatch, Finalize, ReleaseHold, Reserve
 from attempts.ledger.transaction import commit
-from attempts.values.completion import Completion, Reservation
+from attempts.values.completion import Completion
+from attempts.values.reservation import Reservation
 from attempts.values.rows import Caller
 from costledger import clock
 from costledger.errors import AccountingUnavailable

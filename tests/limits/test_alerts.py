@@ -9,9 +9,10 @@ from django.core import mail
 
 from attempts.alerts import channels
 from attempts.alerts.delivery import deliver_due_events, raise_event
+from attempts.alerts.models import AlertChannel
 from attempts.ledger.steps import Record
 from attempts.ledger.transaction import commit
-from attempts.limits.models import AlertChannel, Event
+from attempts.limits.models import Event
 from costledger import clock
 from costledger.errors import Invalid
 from guilds.directory import update_guild

@@ -9,10 +9,10 @@ from django.apps import apps
 from attempts import retention
 from attempts.alerts.delivery import raise_event
 from attempts.ledger import verification
-from attempts.ledger.models import LegacyDay, QuotaDay, Total
+from attempts.ledger.models import LegacyDay, Total
 from attempts.ledger.steps import Record
 from attempts.ledger.transaction import commit
-from attempts.limits.models import Event
+from attempts.limits.models import Event, QuotaDay
 from costledger import clock
 from costledger.db import transactions
 from costledger.errors import Invalid

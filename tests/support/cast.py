@@ -13,8 +13,8 @@ from django.db import OperationalError, transaction
 from django.test import Client
 
 from attempts.ledger import transaction as ledger_transaction
-from attempts.ledger import verification
 from attempts.ledger.models import Attempt
+from attempts.ledger.queries import read_entries
 from costledger import wire
 from guilds import keys, people, providers
 from guilds.models import HOUSE
@@ -62,7 +62,7 @@ def call(tokens=100, **fields):
 
 
 def attempts(guild_id="tea"):
-    return verification.read_entries(Attempt.objects.of(guild_id).order_by("pk"))
+    return read_entries(Attempt.objects.of(guild_id).order_by("pk"))
 
 
 def command(*args, **options):

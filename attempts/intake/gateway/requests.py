@@ -16,7 +16,7 @@ from attempts.dispatch.dispatcher import Call
 from attempts.protocols import bounds, jev
 from attempts.protocols.endpoints import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, SYSTEM_ONE, Endpoint
 from attempts.protocols.replies import fields_of, value_of
-from attempts.values.completion import Reservation
+from attempts.values.reservation import Reservation
 from costledger import wire
 from costledger.errors import Invalid, TooLarge
 from costledger.http.bodies import MAX_REQUEST_BYTES
