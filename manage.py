@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-from costledger.cli import main
+from costledger.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -6,6 +6,10 @@ from attempts.hosting import api as hosting
 from attempts.intake import api as ledger
 from attempts.intake.credential_check import CredentialTestView
 from attempts.limits import api as limits
+from attempts.pages.credentials import credentials
+from attempts.pages.hosting import hosting_settings
+from attempts.pages.limits import edit_limits, limit_list
+from attempts.pages.scans import scan_list
 
 api = [
     path("attempts/reserve", ledger.ReserveView.as_view()),
@@ -29,4 +33,15 @@ api = [
     path("scans/<uuid:id>/progress", scans.ScanProgressView.as_view()),
 ]
 
-urlpatterns = [path("api/g/<str:guild>/", include(api))]
+pages = [
+    path("limits", limit_list, name="limits"),
+    path("limits/<scope>", edit_limits, name="edit-limits"),
+    path("self-hosting/settings", hosting_settings, name="hosting-settings"),
+    path("credentials", credentials, name="credentials"),
+    path("scans", scan_list, name="scans"),
+]
+
+urlpatterns = [
+    path("api/g/<str:guild>/", include(api)),
+    path("g/<str:guild>/", include(pages)),
+]

@@ -13,8 +13,8 @@ from benchmarks.scene import report
 from costledger import clock
 from guilds import keys, people
 from guilds.models import Guild
-from pricing.revisions import revise
-from pricing.shapes import RateTerms
+from pricing.rates.revisions import revise
+from pricing.rates.shapes import RateTerms
 from reports.hosting.simulation import Simulation
 from reports.receipts.sealing import seal_due_days
 

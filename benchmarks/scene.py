@@ -9,8 +9,8 @@ from django.db import connection
 from attempts.limits.caps import GUILD, key_scope
 from attempts.limits.editing import change_limits
 from guilds import directory, keys, providers
-from pricing.revisions import revise
-from pricing.shapes import RateTerms
+from pricing.rates.revisions import revise
+from pricing.rates.shapes import RateTerms
 
 BUDGET = json.dumps({"currency": "USD", "dailyBudget": "1000000", "monthlyBudget": "1000000"})
 PACES = {"quick": "", "slow": "delay=0.2", "long": "chunks=200", "drip": "chunks=2000,gap=0.01"}

@@ -1,4 +1,4 @@
-from costledger.cli import main
+from costledger.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -55,7 +55,7 @@ async def _call_django(scope: Scope, receive: Receive, send: Send) -> None:
 
 async def _prepare() -> None:
     """A process that is replaced while the database is down waits for it, and does not give up."""
-    from costledger import startup  # It has models, which need Django set up.
+    from costledger.runtime import startup  # It has models, which need Django set up.
 
     while True:
         try:

@@ -13,7 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import close_old_connections
 
 from costledger import keyring
-from costledger.terminal import exit_with_error
+from costledger.cli.terminal import exit_with_error
 
 _SCHEDULE = {
     "attempts.tasks.run_evaluations": 2,
@@ -47,7 +47,7 @@ def _configuration() -> dict[str, Any]:
     folder = str(keyring.data_folder("broker"))
     return configuration | {
         "broker_url": "filesystem://localhost",
-        "broker_transport": "costledger.broker:Transport",
+        "broker_transport": "costledger.runtime.broker:Transport",
         "broker_transport_options": {
             "data_folder_in": folder,
             "data_folder_out": folder,
@@ -74,7 +74,7 @@ def _replace_dead_connection(**_: Any) -> None:
 @signals.worker_init.connect
 @signals.beat_init.connect
 def _check_deployment(**_: Any) -> None:
-    from costledger import startup
+    from costledger.runtime import startup
 
     try:
         startup.prepare()

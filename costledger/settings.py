@@ -131,7 +131,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "guilds.pages.frame.navigation",
+                "guilds.pages.navigation.navigation",
             ],
         },
     }
@@ -141,6 +141,9 @@ STATICFILES_DIRS = [BASE_DIR / "static"]
 WHITENOISE_USE_FINDERS = True
 TIME_ZONE = "UTC"
 USE_I18N = False
+
+# The rate pages lie below the ledger, and ask it through this.
+MODELS_IN_USE = "attempts.ledger.queries.models_in_use"
 
 # Sign-in
 
@@ -199,7 +202,7 @@ _LogLevel = Annotated[str, Meta(pattern="^(DEBUG|INFO|WARNING|ERROR)$")]
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"json": {"()": "costledger.logs.Formatter"}},
+    "formatters": {"json": {"()": "costledger.runtime.logs.Formatter"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {

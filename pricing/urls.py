@@ -1,5 +1,15 @@
-from django.urls import path
+from django.urls import include, path
 
-from pricing.api import PricingView
+from pricing.pages import rate_import, rates
+from pricing.rates.api import PricingView
 
-urlpatterns = [path("api/g/<str:guild>/analytics/pricing", PricingView.as_view())]
+pages = [
+    path("rates", rates.rate_list, name="rates"),
+    path("rates/edit", rates.edit_rate, name="edit-rate"),
+    path("rates/import", rate_import.import_rates, name="import-rates"),
+]
+
+urlpatterns = [
+    path("api/g/<str:guild>/analytics/pricing", PricingView.as_view()),
+    path("g/<str:guild>/", include(pages)),
+]

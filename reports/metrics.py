@@ -20,8 +20,8 @@ from attempts.ledger.queries import pending_attempts
 from attempts.values.completion import PENDING
 from costledger import clock
 from costledger.errors import Unauthenticated
-from costledger.metrics import COMMIT_BUCKETS_SECONDS, commit_bucket_name
 from costledger.models import Counter
+from costledger.runtime.metrics import COMMIT_BUCKETS_SECONDS, commit_bucket_name
 
 
 class _LedgerCollector(Collector):

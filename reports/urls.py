@@ -2,17 +2,7 @@ from django.urls import include, path
 
 from reports.hosting import api as hosting_api
 from reports.metrics import metrics
-from reports.pages import (
-    credentials,
-    hosting,
-    limits,
-    overview,
-    rate_import,
-    rates,
-    receipts,
-    reconciliation,
-    scans,
-)
+from reports.pages import hosting, overview, receipts, reconciliation
 from reports.pages import usage as usage_pages
 from reports.receipts import api as receipts_api
 from reports.reconciliation.api import ReconcileView
@@ -38,17 +28,9 @@ pages = [
     path("attempts", usage_pages.attempts, name="attempts"),
     path("attempts.csv", usage_pages.download, name="download"),
     path("attempts/<uuid:id>", usage_pages.attempt, name="attempt"),
-    path("rates", rates.rate_list, name="rates"),
-    path("rates/edit", rates.edit_rate, name="edit-rate"),
-    path("rates/import", rate_import.import_rates, name="import-rates"),
-    path("limits", limits.limits, name="limits"),
-    path("limits/<scope>", limits.edit_limits, name="edit-limits"),
     path("self-hosting", hosting.hosting, name="hosting"),
-    path("self-hosting/settings", hosting.hosting_settings, name="hosting-settings"),
     path("receipts", receipts.receipts, name="receipts"),
     path("reconcile", reconciliation.reconciliation, name="reconcile"),
-    path("credentials", credentials.credentials, name="credentials"),
-    path("scans", scans.scan_list, name="scans"),
 ]
 
 urlpatterns = [

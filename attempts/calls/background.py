@@ -4,7 +4,7 @@ import atexit
 from functools import cache
 
 from attempts.dispatch.dispatcher import Dispatcher
-from costledger.loop import LoopThread
+from costledger.runtime.loop import LoopThread
 
 loop = LoopThread("dispatcher")
 

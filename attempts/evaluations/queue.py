@@ -23,7 +23,7 @@ from attempts.ledger.shapes import AttemptJson
 from attempts.protocols.endpoints import JEV
 from costledger import clock, keyring
 from costledger.errors import Conflict, Forbidden, LimitReached, NotFound
-from costledger.outages import outage_errors
+from costledger.runtime.outages import outage_errors
 from costledger.wire import Body
 from guilds.access import Principal
 from guilds.providers import choose_credential

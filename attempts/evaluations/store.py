@@ -13,7 +13,7 @@ from django.conf import settings
 from costledger import keyring
 from costledger.errors import Refusal
 from costledger.files import write_durably
-from costledger.outages import outage_errors
+from costledger.runtime.outages import outage_errors
 
 _PREFIX = "costledger:evaluation:"
 

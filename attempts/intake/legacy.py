@@ -9,7 +9,7 @@ from attempts.limits.quota import QUOTA_DAYS, QuotaRow
 from costledger import clock, wire
 from costledger.db.bulk import Table as BulkTable
 from costledger.errors import Invalid
-from costledger.tables import Table
+from costledger.spreadsheets.reader import Table
 from guilds.changes import audit, locked
 from guilds.models import Guild
 

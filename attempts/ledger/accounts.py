@@ -15,8 +15,8 @@ from costledger.db import bulk
 from costledger.db.bulk.statements import Query
 from guilds.models import HOUSE, Guild
 from guilds.tenancy import TenantModel
-from pricing.book import PriceSource, RateBook
 from pricing.models import Rate
+from pricing.rates.book import PriceSource, RateBook
 
 MAX_CACHED_GUILDS = 20_000
 

@@ -12,6 +12,7 @@ from attempts.values.completion import PENDING
 from attempts.values.rows import DIMENSIONS, Entry
 from costledger import clock
 from costledger.db.fields import ExactSum
+from guilds.models import HOUSE
 
 _PAGE_ROWS = 5000
 _KNOWN = Q(input_tokens__isnull=False)
@@ -71,3 +72,11 @@ def attempts_in(guild_id: str, totals: QuerySet[Total]) -> QuerySet[Attempt]:
 def pending_attempts(guild_id: str, since: date, **dimensions: str) -> QuerySet[Attempt]:
     totals = Total.objects.of(guild_id).filter(day__gte=since, outcome__in=PENDING, **dimensions)
     return attempts_in(guild_id, totals).filter(started_at__gte=clock.midnight(since))
+
+
+def models_in_use(guild_id: str) -> list[tuple[str, str]]:
+    """(model, provider) of recent attempts. The house's are those that the operator paid for."""
+    totals = Total.across_guilds.all() if guild_id == HOUSE else Total.objects.of(guild_id)
+    totals = totals.filter(operator_paid=guild_id == HOUSE)
+    used = totals.filter(day__gte=clock.window_start()).values_list("model", "provider")
+    return list(used.distinct())

@@ -21,7 +21,7 @@ from attempts.values.rows import bucket_of, dimensions_of
 from costledger import clock
 from costledger.db.transactions import snapshot
 from guilds.models import HOUSE
-from pricing.book import PriceSource
+from pricing.rates.book import PriceSource
 
 
 def verify(guild_id: str) -> list[str]:

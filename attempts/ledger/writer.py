@@ -17,7 +17,7 @@ from attempts.ledger import transaction
 from attempts.ledger.transaction import Result, Step
 from attempts.values.rows import Entry
 from costledger.errors import AccountingUnavailable, Refusal
-from costledger.metrics import Recorder
+from costledger.runtime.metrics import Recorder
 
 logger = logging.getLogger(__name__)
 

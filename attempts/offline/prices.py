@@ -4,8 +4,8 @@ from pathlib import Path
 
 from costledger import wire
 from costledger.errors import Invalid
-from costledger.tables import read_file
-from pricing.shapes import RateTerms
+from costledger.spreadsheets.reader import read_file
+from pricing.rates.shapes import RateTerms
 
 
 class RunPrice(RateTerms, kw_only=True, omit_defaults=True):

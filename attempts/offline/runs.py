@@ -15,9 +15,9 @@ from attempts.offline.manifest import PROXY, QUESTION, Manifest
 from attempts.offline.prices import price_in_folder
 from attempts.offline.target import Target
 from costledger import clock, wire
+from costledger.cli.terminal import table
 from costledger.errors import Invalid
 from costledger.files import write_json
-from costledger.terminal import table
 from pricing.money import readable
 
 THRESHOLD = 0.5

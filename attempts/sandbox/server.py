@@ -14,7 +14,7 @@ from aiohttp import web
 
 from attempts.protocols.endpoints import ENDPOINTS, OPENAI
 from attempts.sandbox import answers
-from costledger.loop import LoopThread
+from costledger.runtime.loop import LoopThread
 
 _PATH = re.compile(r"(?:/([^/]*=[^/]*))?(/v1/.*)")
 

@@ -14,7 +14,7 @@ from benchmarks.chaos.provider import FaultySandbox
 from benchmarks.chaos.services import Postgres, Services
 from benchmarks.chaos.traffic import QUESTIONS, Traffic
 from benchmarks.rig import Rig, wait_until
-from costledger.loop import LoopThread
+from costledger.runtime.loop import LoopThread
 
 MAX_SECONDS = 1200
 

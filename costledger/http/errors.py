@@ -18,7 +18,7 @@ from costledger.errors import (
     TooLarge,
     Unauthenticated,
 )
-from costledger.outages import outage_errors
+from costledger.runtime.outages import outage_errors
 
 
 def as_refusal(error: Exception) -> Refusal | None:

@@ -5,7 +5,7 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
 from costledger.models import Deployment
-from costledger.outages import outage_errors
+from costledger.runtime.outages import outage_errors
 
 
 @require_safe

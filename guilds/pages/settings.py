@@ -8,7 +8,8 @@ from costledger.errors import Invalid, NotFound
 from guilds import directory, keys, people
 from guilds.access import Permission, Principal
 from guilds.models import ApiKey, Attachment, AuditRecord, Invitation, Member, Role
-from guilds.pages.frame import Form, done, guild_page, show
+from guilds.pages.forms import Form
+from guilds.pages.views import done, guild_page, show
 
 AUDIT_PAGE_ROWS = 50
 _MEMBER_ROLES = [(role.value, role.label) for role in people.MEMBER_ROLES]

@@ -20,7 +20,8 @@ from django.urls import reverse
 from costledger.errors import NotFound
 from guilds import access, directory, people
 from guilds.discord import OAuthAdapter
-from guilds.pages.frame import Form, done, show
+from guilds.pages.forms import Form
+from guilds.pages.views import done, show
 
 
 class AccountAdapter(DefaultAccountAdapter):

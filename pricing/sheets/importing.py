@@ -9,9 +9,9 @@ from django.db import transaction
 from costledger import clock, wire
 from costledger.errors import Invalid
 from guilds.changes import locked
-from pricing.book import RateBook
-from pricing.revisions import revise
-from pricing.shapes import RateTerms
+from pricing.rates.book import RateBook
+from pricing.rates.revisions import revise
+from pricing.rates.shapes import RateTerms
 from pricing.sheets import genai_prices, litellm, own_csv
 from pricing.sheets.offers import Offer, Sheet
 

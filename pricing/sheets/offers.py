@@ -7,7 +7,7 @@ import msgspec
 from costledger import wire
 from costledger.errors import Invalid
 from pricing.money import MILLION, to_decimal_string
-from pricing.shapes import RateTerms
+from pricing.rates.shapes import RateTerms
 from pricing.tariff import Prices, Tariff
 
 MAX_PRICE = 10**9

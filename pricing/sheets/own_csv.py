@@ -4,8 +4,8 @@ from typing import Any
 
 from costledger import clock, wire
 from costledger.errors import Invalid
-from costledger.tables import Row, Table
-from pricing.shapes import PriceList, RateTerms
+from costledger.spreadsheets.reader import Row, Table
+from pricing.rates.shapes import PriceList, RateTerms
 from pricing.sheets.offers import Offer, Sheet
 
 MAX_ROWS = 5000

@@ -14,8 +14,8 @@ from attempts.sandbox.server import Sandbox
 from costledger import clock
 from guilds import directory, keys, providers
 from guilds.models import ApiKey, Guild, Role
-from pricing.revisions import revise
-from pricing.shapes import RateTerms
+from pricing.rates.revisions import revise
+from pricing.rates.shapes import RateTerms
 from pricing.tariff import Usage
 from reports.hosting.simulation import Simulation
 from reports.receipts.sealing import seal_due_days

@@ -15,9 +15,9 @@ from attempts.hosting.settling import HOUR_MEASURES, Hour
 from attempts.ledger.tallies import tally
 from costledger import clock
 from guilds.models import Guild
-from pricing.book import PriceSource
 from pricing.models import Rate
 from pricing.money import MILLION, micros_text, readable, round_to_micros, to_micros
+from pricing.rates.book import PriceSource
 from reports.hosting import uptime, verdict
 from reports.hosting.shapes import CostQuery, CostReport, Day, View
 from reports.hosting.uptime import Billed, Span

@@ -18,9 +18,9 @@ from costledger import clock
 from costledger.errors import Invalid
 from guilds.directory import create_guild, get_guild
 from guilds.models import Guild
-from pricing.book import PriceSource
-from pricing.revisions import revise
-from pricing.shapes import RateTerms
+from pricing.rates.book import PriceSource
+from pricing.rates.revisions import revise
+from pricing.rates.shapes import RateTerms
 from pricing.tariff import Usage
 
 ACTOR = "simulation"

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from costledger.terminal import table
+from costledger.cli.terminal import table
 from pricing.figures import count, money
 from reports.hosting.shapes import CostReport, Figures
 from reports.hosting.verdict import HEADLINES, figure

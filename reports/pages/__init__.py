@@ -1,1 +1,1 @@
-"""Pages that draw on several apps."""
+"""The pages that report on the ledger."""

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from attempts.intake.credential_check import minimal_call
 from attempts.protocols.endpoints import JEV, OPENAI
 from guilds.models import ApiKey, Attachment, Credential, Guild, Role
-from pricing.book import PriceSource
+from pricing.rates.book import PriceSource
 
 
 def curl_line(base_url: str, key: str, protocol: str, model: str, provider: str = "") -> str:

@@ -10,7 +10,7 @@ from attempts.ledger.models import Total
 from attempts.ledger.tallies import tally
 from costledger.errors import NotFound
 from guilds.models import Guild
-from guilds.pages.frame import show
+from guilds.pages.views import show
 from reports.pages.filters import Filters
 from reports.usage.buckets import dearest_first
 from reports.usage.selection import Selection

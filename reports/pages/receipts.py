@@ -6,7 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from attempts.hosting.settings import change_terms, receipt_terms
 from costledger import wire
 from guilds.access import Principal
-from guilds.pages.frame import Form, done, guild_page, show
+from guilds.pages.forms import Form
+from guilds.pages.views import done, guild_page, show
 from reports.receipts import documents
 from reports.receipts.models import StoredReceipt
 from reports.receipts.sealing import receipt_in

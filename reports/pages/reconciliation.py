@@ -1,9 +1,10 @@
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from costledger.tables import read_limited
+from costledger.spreadsheets.reader import read_limited
 from guilds.access import Principal
-from guilds.pages.frame import Form, guild_page, show
+from guilds.pages.forms import Form
+from guilds.pages.views import guild_page, show
 from reports.reconciliation.reconcile import MAX_BILL_BYTES, read_bills, reconcile
 
 LISTED_ROWS = 500

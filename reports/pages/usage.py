@@ -15,7 +15,7 @@ from attempts.values.rows import Entry
 from costledger import clock
 from costledger.errors import NotFound
 from guilds.access import Principal
-from guilds.pages.frame import guild_page, show
+from guilds.pages.views import guild_page, show
 from pricing.models import Rate
 from pricing.money import MILLION, to_decimal_string
 from reports.pages.dashboard import Dashboard, DashboardQuery

@@ -5,7 +5,7 @@ from rest_framework.response import Response
 
 from costledger import wire
 from costledger.http.api import Upload
-from costledger.tables import read_limited
+from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
 from reports.reconciliation.reconcile import MAX_BILL_BYTES, Reconciliation, read_bills, reconcile

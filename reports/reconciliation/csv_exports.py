@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 
 from costledger.errors import Invalid
-from costledger.tables import Row, Table
+from costledger.spreadsheets.reader import Row, Table
 from reports.reconciliation.bills import Bill
 from reports.reconciliation.names import anthropic_kind, split_line_item
 

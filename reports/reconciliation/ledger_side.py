@@ -10,7 +10,7 @@ from attempts.ledger.totals import MEASURES
 from attempts.values.completion import PENDING
 from costledger import clock
 from guilds.models import HOUSE
-from pricing.book import PriceSource
+from pricing.rates.book import PriceSource
 from reports.reconciliation.bills import NO_MODEL, Bill, Cell
 from reports.reconciliation.gap import Recorded
 from reports.reconciliation.names import family

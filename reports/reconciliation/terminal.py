@@ -1,6 +1,6 @@
 """A reconciliation as text."""
 
-from costledger.terminal import table
+from costledger.cli.terminal import table
 from pricing.figures import count, price
 from reports.reconciliation.reconcile import Gap, Reconciliation, Row
 

@@ -18,8 +18,8 @@ from attempts.ledger.totals import TotalRow
 from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.wire import Body
-from pricing.book import PriceSource
 from pricing.models import Rate
+from pricing.rates.book import PriceSource
 from pricing.tariff import Tariff, Usage
 from reports.usage.selection import Selection
 

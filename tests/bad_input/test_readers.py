@@ -12,8 +12,8 @@ from attempts.offline.evaluation import read_cases
 from attempts.protocols import jev, replies
 from attempts.protocols.endpoints import ENDPOINTS
 from attempts.protocols.streams import READERS
-from costledger import cells
 from costledger.errors import Refusal
+from costledger.spreadsheets import cells
 from costledger.wire import MAX_COUNT
 from pricing.sheets.importing import read_sheet
 from reports.reconciliation.reconcile import read_bills

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from django.db import connection
 
-from costledger import startup
+from costledger.runtime import startup
 from tests.support import provider as act
 from tests.support.cast import PROVIDER_SECRET, attempts, wait_for
 from tests.support.sdks import Sdks

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from costledger import wire
 from pricing.money import readable, to_decimal_string, to_micros
-from pricing.shapes import RateTerms
+from pricing.rates.shapes import RateTerms
 from pricing.tariff import Prices, Tariff, Usage
 from tests.support.cast import RATE_P
 

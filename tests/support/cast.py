@@ -18,8 +18,8 @@ from attempts.ledger.queries import read_entries
 from costledger import wire
 from guilds import keys, people, providers
 from guilds.models import HOUSE
-from pricing import revisions
-from pricing.shapes import RateTerms
+from pricing.rates import revisions
+from pricing.rates.shapes import RateTerms
 
 PROVIDER_SECRET = "sk-provider-secret-4711"
 RATE_P = {

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 from granian.constants import Interfaces
 from granian.server.embed.asyncio import Server
 
-from costledger.loop import LoopThread
+from costledger.runtime.loop import LoopThread
 from tests.support.processes import free_port, wait_until_up
 
 

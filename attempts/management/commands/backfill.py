@@ -10,7 +10,8 @@ from tqdm import tqdm
 from attempts.hosting.settling import Settle
 from attempts.intake.backfill import Backfill, PastAttempt, PastRequest
 from attempts.ledger.steps import Record
-from costledger import commands, wire
+from costledger import wire
+from costledger.cli import commands
 from costledger.errors import Invalid, Refusal
 from guilds.directory import get_guild
 

@@ -14,7 +14,8 @@ from attempts.offline.runner import FATAL_ERRORS, Bounds, Runner
 from attempts.offline.runs import RunFolder, benchmark_root
 from attempts.offline.sources import images, pairs, text
 from attempts.offline.target import Target, add_target_arguments
-from costledger import commands, wire
+from costledger import wire
+from costledger.cli import commands
 from costledger.errors import Invalid
 from pricing.money import to_micros
 

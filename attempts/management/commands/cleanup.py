@@ -1,7 +1,7 @@
 from typing import Any
 
 from attempts import retention
-from costledger import commands
+from costledger.cli import commands
 
 
 class Command(commands.Command):

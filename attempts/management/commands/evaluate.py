@@ -11,10 +11,10 @@ from attempts.offline.logbook import open_logbook
 from attempts.offline.prices import RunPrice, read_price
 from attempts.offline.runner import Runner
 from attempts.offline.target import Target, add_target_arguments
-from costledger import commands
+from costledger.cli import commands
 from costledger.errors import Invalid
 from costledger.files import write_json
-from costledger.tables import read_file
+from costledger.spreadsheets.reader import read_file
 
 PRICE_VARIABLE = "JEV_EVAL_PRICING"
 

@@ -3,8 +3,8 @@ from pathlib import Path
 from typing import Any
 
 from attempts.intake import legacy
-from costledger import commands
-from costledger.tables import read_file
+from costledger.cli import commands
+from costledger.spreadsheets.reader import read_file
 from guilds.changes import COMMAND_LINE
 
 

@@ -5,7 +5,7 @@ import msgspec
 
 from attempts.limits import editing
 from attempts.limits.caps import CEILING, GUILD, KEY_DEFAULTS
-from costledger import commands
+from costledger.cli import commands
 from guilds.changes import COMMAND_LINE
 from guilds.management import add_owner, owner_id
 

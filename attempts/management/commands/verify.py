@@ -4,7 +4,7 @@ from typing import Any
 
 from attempts.hosting.verification import verify_requests
 from attempts.ledger import verification
-from costledger import commands
+from costledger.cli import commands
 from guilds.directory import get_guild
 from guilds.models import Guild
 

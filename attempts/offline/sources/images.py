@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from attempts.offline.manifest import Entry, seeded_sample
 from costledger.errors import Invalid, Refusal
 from costledger.files import write_durably
-from costledger.tables import read_file
+from costledger.spreadsheets.reader import read_file
 
 MAX_IMAGE_BYTES = 16 * 2**20
 MIN_SIDE, MAX_SIDE = 280, 1568

@@ -12,7 +12,7 @@ from attempts.offline.manifest import Entry, seeded_sample
 from attempts.offline.sources.archives import Archives
 from attempts.offline.sources.images import store_image
 from costledger.errors import Invalid
-from costledger.tables import Table, read_file
+from costledger.spreadsheets.reader import Table, read_file
 
 CREDIT = "Pairs in the layout of DISC21, the Image Similarity Challenge data set made by Meta AI."
 _COLUMNS = ("query_id", "reference_id")

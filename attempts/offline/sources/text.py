@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attempts.offline.manifest import Entry, seeded_sample
-from costledger.tables import Row, Table, read_file
+from costledger.spreadsheets.reader import Row, Table, read_file
 
 MAX_FILE_BYTES = 2**30
 JIGSAW_LABELS = ("toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate")

@@ -3,7 +3,7 @@ from unittest.mock import patch
 
 from django.core.management.commands import migrate
 
-from costledger.commands import reporting_errors
+from costledger.cli.commands import reporting_errors
 from costledger.db.migrating import ResumableExecutor, migration_lock
 
 

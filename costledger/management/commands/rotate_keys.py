@@ -2,9 +2,11 @@ from typing import Any
 
 from django.apps import apps
 
-from costledger import commands, keyring, startup
+from costledger import keyring
+from costledger.cli import commands
 from costledger.db.fields import EncryptedField
 from costledger.models import Deployment
+from costledger.runtime import startup
 
 
 class Command(commands.Command):

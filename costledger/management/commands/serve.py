@@ -4,8 +4,9 @@ from typing import Any
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from costledger import commands, server, startup
+from costledger.cli import commands
 from costledger.errors import Invalid
+from costledger.runtime import server, startup
 
 
 class Command(commands.Command):

@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from getpass import getpass
 from typing import Any
 
-from costledger import commands
+from costledger.cli import commands
 from guilds import providers
 from guilds.changes import COMMAND_LINE
 from guilds.management import add_owner, owner_id

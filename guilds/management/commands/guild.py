@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from costledger import commands
+from costledger.cli import commands
 from guilds import directory
 from guilds.changes import COMMAND_LINE
 from guilds.models import Guild

@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from costledger import commands
+from costledger.cli import commands
 from costledger.errors import Invalid
 from guilds import people
 from guilds.changes import COMMAND_LINE

@@ -2,9 +2,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from costledger import commands
+from costledger.cli import commands
 from costledger.errors import Invalid
-from costledger.tables import read_file
+from costledger.spreadsheets.reader import read_file
 from guilds.changes import COMMAND_LINE
 from guilds.management import add_owner, owner_id
 from pricing.sheets import importing

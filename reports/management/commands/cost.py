@@ -14,8 +14,10 @@ from django.db import connection
 
 from attempts.hosting import intervals
 from attempts.hosting.intervals import Details, Kind, Writer
-from costledger import clock, commands, startup, wire
+from costledger import clock, wire
+from costledger.cli import commands
 from costledger.errors import Refusal
+from costledger.runtime import startup
 from guilds.changes import COMMAND_LINE
 from guilds.directory import get_guild
 from reports.hosting import terminal

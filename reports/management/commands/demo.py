@@ -5,7 +5,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 from attempts.sandbox.server import Sandbox
-from costledger import commands, keyring, server, startup
+from costledger import keyring
+from costledger.cli import commands
+from costledger.runtime import server, startup
 from guilds import people
 from reports.demo import sample
 from reports.pages.onboarding import curl_line

@@ -1,7 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from costledger import commands, wire
+from costledger import wire
+from costledger.cli import commands
 from guilds.directory import get_guild
 from reports.usage.export import whole_csv
 from reports.usage.selection import Selection

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from attempts.hosting.settings import ReceiptTerms, change_terms
-from costledger import commands, wire
+from costledger import wire
+from costledger.cli import commands
 from costledger.errors import Invalid
 from guilds.changes import COMMAND_LINE
 from guilds.directory import get_guild

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from costledger import commands
-from costledger.tables import read_file
+from costledger.cli import commands
+from costledger.spreadsheets.reader import read_file
 from guilds.management import add_owner, owner_id
 from guilds.models import Guild
 from reports.reconciliation import terminal

@@ -3,7 +3,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from costledger import commands
+from costledger.cli import commands
 from reports.hosting.simulation import Simulation
 
 

@@ -11,7 +11,8 @@ from attempts.ledger.models import Total
 from attempts.ledger.tallies import tally
 from costledger import wire
 from guilds.access import Permission, Principal
-from guilds.pages.frame import Form, MomentField, done, guild_page, show
+from guilds.pages.forms import Form, MomentField
+from guilds.pages.views import done, guild_page, show
 
 
 class ScanForm(Form):
@@ -42,4 +43,4 @@ def scan_list(request: HttpRequest, principal: Principal) -> HttpResponse:
         costs[each.key].append(each)
     made = scans.attempts_made(listed)
     rows = [(scan, count, costs[scan.id]) for scan, count in zip(listed, made, strict=True)]
-    return show(request, "reports/scans", form=form, rows=rows)
+    return show(request, "limits/scans", form=form, rows=rows)

@@ -4,9 +4,9 @@ from rest_framework.response import Response
 from costledger import wire
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
-from pricing import revisions
-from pricing.book import PriceSource
-from pricing.shapes import RateEdit, RateList
+from pricing.rates import revisions
+from pricing.rates.book import PriceSource
+from pricing.rates.shapes import RateEdit, RateList
 
 
 class PricingView(GuildApiView):

@@ -10,13 +10,14 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from costledger.errors import Invalid, Refusal
-from costledger.tables import read_limited
+from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission, Principal
-from guilds.pages.frame import Form, done, guild_page, show
-from pricing.book import RateBook
+from guilds.pages.forms import Form
+from guilds.pages.views import done, guild_page, show
+from pricing.pages.in_use import models_in_use
+from pricing.rates.book import RateBook
 from pricing.sheets import importing
 from pricing.sheets.offers import Sheet
-from reports.pages.rates import models_in_use
 
 PREVIEW_LIFETIME_SECONDS = 3600
 

@@ -8,16 +8,16 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from attempts.ledger.models import Total
 from costledger import clock, wire
 from costledger.errors import Invalid
 from guilds.access import Principal
-from guilds.models import HOUSE
-from guilds.pages.frame import Form, MomentField, done, guild_page, show
-from pricing import revisions
-from pricing.book import PriceSource
+from guilds.pages.forms import Form, MomentField
+from guilds.pages.views import done, guild_page, show
 from pricing.models import Rate
-from pricing.shapes import PRICE_FIELDS, RateTerms
+from pricing.pages.in_use import models_in_use
+from pricing.rates import revisions
+from pricing.rates.book import PriceSource
+from pricing.rates.shapes import PRICE_FIELDS, RateTerms
 
 MAX_LISTED_MODELS = 200
 
@@ -26,14 +26,6 @@ class Series(NamedTuple):
     latest: Rate
     in_force: Rate | None
     scheduled: list[Rate]
-
-
-def models_in_use(guild_id: str) -> list[tuple[str, str]]:
-    """(model, provider) of recent attempts. The house's are those that the operator paid for."""
-    totals = Total.across_guilds.all() if guild_id == HOUSE else Total.objects.of(guild_id)
-    totals = totals.filter(operator_paid=guild_id == HOUSE)
-    used = totals.filter(day__gte=clock.window_start()).values_list("model", "provider")
-    return list(used.distinct())
 
 
 def _series(prices: PriceSource, latest: Rate) -> Series:

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
-from costledger.terminal import exit_with_error, table
+from costledger.cli.terminal import exit_with_error, table
 
 
 def main() -> None:

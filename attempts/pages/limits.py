@@ -16,7 +16,8 @@ from attempts.limits.models import Event, Limit
 from costledger import wire
 from costledger.errors import Forbidden, NotFound
 from guilds.access import Permission, Principal
-from guilds.pages.frame import Form, done, guild_page, show
+from guilds.pages.forms import Form
+from guilds.pages.views import done, guild_page, show
 
 LISTED_EVENTS = 50
 
@@ -36,7 +37,7 @@ def _scopes(principal: Principal) -> list[str]:
 
 
 @guild_page("limits")
-def limits(request: HttpRequest, principal: Principal) -> HttpResponse:
+def limit_list(request: HttpRequest, principal: Principal) -> HttpResponse:
     guild_id, form = principal.guild.id, ChannelForm(request)
     if settings.SENDS_EMAIL:
         form.fields["address"].label = "Discord or Slack webhook, or email address"

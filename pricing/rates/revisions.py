@@ -4,7 +4,7 @@ from costledger import clock
 from costledger.errors import Conflict, Invalid
 from guilds.changes import audit, locked
 from pricing.models import Rate
-from pricing.shapes import RateTerms, StoredRate
+from pricing.rates.shapes import RateTerms, StoredRate
 from pricing.tariff import KINDS
 
 MAX_PRICED_MODELS = 100

@@ -7,7 +7,8 @@ from attempts.protocols.replies import AUTHENTICATION_FAILED
 from guilds import providers
 from guilds.access import Permission, Principal
 from guilds.models import Credential, Provider
-from guilds.pages.frame import Form, done, guild_page, show
+from guilds.pages.forms import Form
+from guilds.pages.views import done, guild_page, show
 
 
 class CredentialForm(Form):

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from costledger import cells
 from costledger.errors import Invalid, TooLarge
+from costledger.spreadsheets import cells
 
 T = TypeVar("T")
 

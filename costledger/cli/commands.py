@@ -9,9 +9,9 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError
 
-from costledger import startup
+from costledger.cli.terminal import exit_with_error
 from costledger.errors import Refusal
-from costledger.terminal import exit_with_error
+from costledger.runtime import startup
 
 
 @contextmanager

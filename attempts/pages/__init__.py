@@ -1,0 +1,1 @@
+"""The pages that edit limits, scans, credentials in use and GPU records."""

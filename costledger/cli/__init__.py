@@ -1,0 +1,1 @@
+"""The `costledger` command, and what its subcommands share."""

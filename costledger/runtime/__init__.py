@@ -1,0 +1,1 @@
+"""What a running server or worker needs: start-up checks, its processes, logs and counters."""

@@ -1,0 +1,1 @@
+"""The pages that list, edit and import rates."""

@@ -1,0 +1,7 @@
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+
+def models_in_use(guild_id: str) -> list[tuple[str, str]]:
+    """The model and provider of the guild's recent attempts."""
+    return import_string(settings.MODELS_IN_USE)(guild_id)
