@@ -18,7 +18,7 @@ from attempts.ledger.totals import MEASURES, TOTALS
 from attempts.ledger.transaction import commit
 from attempts.values.completion import Completion
 from attempts.values.reservation import Reservation
-from attempts.values.rows import Caller, Entry
+from attempts.values.rows import AttemptRow, Caller
 from benchmarks import scene
 from benchmarks.rig import kill
 from benchmarks.scene import in_turns, report, seconds_of
@@ -67,7 +67,7 @@ def multiply(guild_id, times):
         "mysql": "LOWER(HEX(RANDOM_BYTES(16)))",
         "sqlite": "lower(hex(randomblob(16)))",
     }
-    columns = [quote(column) for column in Entry.__struct_fields__]
+    columns = [quote(column) for column in AttemptRow.__struct_fields__]
     values = [
         new_id[connection.vendor] if c[1:-1] in ("uuid", "correlation_id") else c for c in columns
     ]

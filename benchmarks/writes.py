@@ -7,7 +7,7 @@ import uuid
 import httpx
 from django.db import connection, transaction
 
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from benchmarks import scene
 from benchmarks.rig import COSTLEDGER, kill
 from benchmarks.scene import in_turns, report, seconds_of
@@ -56,7 +56,7 @@ def versus_the_driver(rig, options):
         )
 
     def driver():
-        columns = Entry.__struct_fields__
+        columns = AttemptRow.__struct_fields__
         selected = listed(columns).replace('"rule_ids"', "'[]'")
         insert = f"INSERT INTO usage_attempts ({listed(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
         with connection.cursor() as cursor:

@@ -17,14 +17,14 @@ class Permission(Enum):
     CALL = "make or record calls"
     SUMMARY = "read the summary"
     VIEW = "read reports"
-    LOOK = "read scans and receipts"
+    VIEW_SCANS_AND_RECEIPTS = "read scans and receipts"
     MANAGE = "change this guild"
 
 
 _GRANTS: dict[str, set[Permission]] = {
-    Role.CLIENT: {Permission.CALL, Permission.LOOK},
-    Role.SERVICE: {Permission.CALL, Permission.LOOK, Permission.SUMMARY},
-    Role.MODERATOR: {Permission.SUMMARY, Permission.VIEW, Permission.LOOK},
+    Role.CLIENT: {Permission.CALL, Permission.VIEW_SCANS_AND_RECEIPTS},
+    Role.SERVICE: {Permission.CALL, Permission.VIEW_SCANS_AND_RECEIPTS, Permission.SUMMARY},
+    Role.MODERATOR: {Permission.SUMMARY, Permission.VIEW, Permission.VIEW_SCANS_AND_RECEIPTS},
     Role.ADMIN: set(Permission),
 }
 _POSSIBLE_ID = re.compile(r"[\w@-]{1,32}", re.ASCII)

@@ -21,7 +21,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
-class Route:
+class ApiRoute:
     permission: Permission | None
     answer: type | Items
     body: type | Items | None = None
@@ -34,7 +34,7 @@ class Route:
         return handler
 
 
-route = Route
+route = ApiRoute
 
 
 class KeyAuthentication(BaseAuthentication):
@@ -68,7 +68,7 @@ class GuildApiView(APIView):
         method = str(request.method).lower()
         if method not in self.http_method_names or not hasattr(self, method):
             self.http_method_not_allowed(request)
-        declared: Route = getattr(self, method).route
+        declared: ApiRoute = getattr(self, method).route
         if declared.permission:
             self.principal = self.identify(kwargs["guild"])
             self.principal.require(declared.permission)

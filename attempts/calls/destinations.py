@@ -22,11 +22,11 @@ from guilds.models import Credential, Role
 
 # A revoked key must stop working within a second.
 RECHECK_SECONDS = 0.5
-MAX_CACHED_ROUTES = 50_000
+MAX_CACHED_DESTINATIONS = 50_000
 
 
 @dataclass(frozen=True)
-class Route:
+class Destination:
     journal: LedgerJournal
     upstream: Upstream
     credential: Credential
@@ -45,50 +45,52 @@ class Route:
                 await in_thread(providers.mark_credential, self.credential, status)
 
 
-def route_for(principal: Principal, protocol: str, provider_name: str | None) -> Route:
+def destination_for(principal: Principal, protocol: str, provider_name: str | None) -> Destination:
     credential = providers.choose_credential(
         principal.guild.id, protocol, provider_name, shared=principal.is_service
     )
     provider = credential.provider
     upstream = Upstream(provider.name, protocol, provider.base_url, providers.reveal(credential))
-    return Route(LedgerJournal(caller_for(principal, credential)), upstream, credential)
+    return Destination(LedgerJournal(caller_for(principal, credential)), upstream, credential)
 
 
-def _look_up(key_digest: str, guild_id: str | None, protocol: str, provider: str | None) -> Route:
+def _look_up(
+    key_digest: str, guild_id: str | None, protocol: str, provider: str | None
+) -> Destination:
     key = keys.find_key(key_digest)
     if guild_id is None and key.role == Role.SERVICE:
         raise Invalid("A service key needs the header X-Costledger-Guild.", "guild_required")
     principal = access.principal_for_key(key, guild_id or key.guild_id)
     principal.require(Permission.CALL)
-    return route_for(principal, protocol, provider)
+    return destination_for(principal, protocol, provider)
 
 
 def _access_stamp() -> UUID:
     return Deployment.objects.values_list("access_stamp", flat=True).get()
 
 
-class RouteCache:
+class DestinationCache:
     """Spares most calls any query, and forgets everything when the access stamp changes."""
 
     def __init__(self) -> None:
-        self._routes: dict[tuple[str | None, ...], Route] = {}
+        self._destinations: dict[tuple[str | None, ...], Destination] = {}
         self._stamp: UUID | None = None
         self._fresh_until = 0.0
         self._checking: asyncio.Task[None] | None = None
 
     async def get(
         self, key_digest: str, guild_id: str | None, protocol: str, provider: str | None
-    ) -> Route:
+    ) -> Destination:
         request = (key_digest, guild_id, protocol, provider)
         try:
             if time.monotonic() > self._fresh_until:
                 self._checking = self._checking or asyncio.create_task(self._check_stamp())
                 await asyncio.shield(self._checking)
             # A lookup that spans a change lands in the old dictionary, which is thrown away.
-            routes = self._routes
-            if request not in routes:
-                routes[request] = await in_thread(_look_up, *request)
-            return routes[request]
+            destinations = self._destinations
+            if request not in destinations:
+                destinations[request] = await in_thread(_look_up, *request)
+            return destinations[request]
         except DatabaseError:
             raise AccountingUnavailable from None
 
@@ -98,6 +100,6 @@ class RouteCache:
             stamp = await in_thread(_access_stamp)
         finally:
             self._checking = None
-        if stamp != self._stamp or len(self._routes) > MAX_CACHED_ROUTES:
-            self._routes, self._stamp = {}, stamp
+        if stamp != self._stamp or len(self._destinations) > MAX_CACHED_DESTINATIONS:
+            self._destinations, self._stamp = {}, stamp
         self._fresh_until = asked_at + RECHECK_SECONDS

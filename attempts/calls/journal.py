@@ -5,7 +5,7 @@ from attempts.ledger.steps import OUR_CLAIM, Finalize, Reserve
 from attempts.ledger.writer import writer
 from attempts.values.completion import Completion
 from attempts.values.reservation import Reservation
-from attempts.values.rows import Caller, Entry
+from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import AccountingUnavailable
 
 
@@ -15,7 +15,7 @@ class LedgerJournal:
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
 
-    async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> Entry:
+    async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> AttemptRow:
         claim = OUR_CLAIM + claim
         step = Reserve(caller=self.caller, item=reservation, endpoint=endpoint, claim=claim)
         entry = await writer.apply(step)
@@ -23,7 +23,7 @@ class LedgerJournal:
             raise AlreadyDispatched
         return entry
 
-    async def finalize(self, attempt_id: UUID, completion: Completion) -> Entry:
+    async def finalize(self, attempt_id: UUID, completion: Completion) -> AttemptRow:
         try:
             return await writer.apply(
                 Finalize(self.caller, attempt_id, completion, by_dispatcher=True)

@@ -18,7 +18,7 @@ from attempts.evaluations.comparisons import ComparisonResult, EvaluationRequest
 from attempts.evaluations.models import Evaluation
 from attempts.evaluations.scans import get_scan
 from attempts.ledger.models import Attempt
-from attempts.ledger.queries import read_entries
+from attempts.ledger.queries import read_attempts
 from attempts.ledger.shapes import AttemptJson
 from attempts.protocols.endpoints import JEV
 from costledger import clock, keyring
@@ -143,7 +143,7 @@ def result_of(evaluation: Evaluation) -> EvaluationResult:
         status,
         evaluation.error or None,
         msgspec.json.decode(saved, type=Progress).results if saved else [],
-        [AttemptJson.of(entry) for entry in read_entries(attempts.order_by("pk"))],
+        [AttemptJson.of(entry) for entry in read_attempts(attempts.order_by("pk"))],
     )
 
 

@@ -57,7 +57,7 @@ def _present(*listed: Scan) -> list[ScanJson]:
 
 
 class ScansView(GuildApiView):
-    @route(Permission.LOOK, ScanList)
+    @route(Permission.VIEW_SCANS_AND_RECEIPTS, ScanList)
     def get(self, request: Request, guild: str) -> Response:
         """Unfinished scans, then the last 100 that ended."""
         return Response(ScanList(_present(*scans.recent_scans(guild))))
@@ -72,7 +72,7 @@ class ScansView(GuildApiView):
 
 
 class ScanView(GuildApiView):
-    @route(Permission.LOOK, ScanJson)
+    @route(Permission.VIEW_SCANS_AND_RECEIPTS, ScanJson)
     def get(self, request: Request, guild: str, id: UUID) -> Response:
         """One scan. For its cost, filter any report by `scanId`."""
         return Response(_present(scans.get_scan(guild, id))[0])

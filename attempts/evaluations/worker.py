@@ -18,7 +18,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from attempts.calls import background
-from attempts.calls.destinations import RouteCache
+from attempts.calls.destinations import DestinationCache
 from attempts.dispatch.dispatcher import AlreadyDispatched, Call, Reply
 from attempts.evaluations import queue, store
 from attempts.evaluations.comparisons import ComeBackIn, EvaluationRequest, Failed, Progress, Run
@@ -37,7 +37,7 @@ MAX_LIMIT_WAIT_SECONDS = 60
 PAUSED_SCAN_WAIT_SECONDS = 600  # Resuming the scan ends the wait sooner.
 OUTAGE_WAIT_SECONDS = 5
 
-_routes = RouteCache()
+_destinations = DestinationCache()
 
 
 @dataclass(frozen=True)
@@ -164,9 +164,11 @@ class _Job:
 
     async def _send(self, call: Call) -> Reply:
         row = self.row
-        route = await _routes.get(row.key_digest, row.guild_id, JEV, row.provider)
-        sent = await background.dispatcher().dispatch(route.journal, route.upstream, call)
-        await route.learn_from(sent.reply.completion)
+        destination = await _destinations.get(row.key_digest, row.guild_id, JEV, row.provider)
+        sent = await background.dispatcher().dispatch(
+            destination.journal, destination.upstream, call
+        )
+        await destination.learn_from(sent.reply.completion)
         return sent.reply
 
     async def _checkpoint(self) -> None:

@@ -4,7 +4,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attempts.hosting import intervals, requests, settings
-from attempts.hosting.intervals import Details, Kind, Writer
+from attempts.hosting.intervals import Author, Details, Kind
 from attempts.hosting.models import GpuInterval
 from attempts.hosting.requests import RequestJson, Settlement
 from attempts.hosting.settings import CostSettings
@@ -76,8 +76,8 @@ class IntervalJson(wire.Body):
 
 class _IntervalView(GuildApiView):
     @property
-    def writer(self) -> Writer:
-        return Writer(self.principal.guild.id, self.principal.actor, "api")
+    def author(self) -> Author:
+        return Author(self.principal.guild.id, self.principal.actor, "api")
 
     def answer(self, *changed: GpuInterval) -> Response:
         items = [
@@ -102,8 +102,8 @@ class EndpointView(_IntervalView):
         change = wire.decode(request.body, EndpointChange)
         at = intervals.time_or_now(change.at)
         if change.state == "up":
-            return self.answer(intervals.begin(self.writer, Kind.ENDPOINT, at, change))
-        return self.answer(*intervals.close(self.writer, Kind.ENDPOINT, at, change))
+            return self.answer(intervals.begin(self.author, Kind.ENDPOINT, at, change))
+        return self.answer(*intervals.close(self.author, Kind.ENDPOINT, at, change))
 
 
 class CloseView(_IntervalView):
@@ -112,7 +112,7 @@ class CloseView(_IntervalView):
         """Close the open intervals of a kind."""
         closing = wire.decode(request.body, Closing)
         at = intervals.time_or_now(closing.at)
-        return self.answer(*intervals.close(self.writer, closing.kind, at, closing))
+        return self.answer(*intervals.close(self.author, closing.kind, at, closing))
 
 
 class IntervalsView(_IntervalView):
@@ -121,4 +121,4 @@ class IntervalsView(_IntervalView):
         """Record an interval that has ended."""
         given = wire.decode(request.body, ClosedInterval)
         start, end = clock.parse_time(given.start, "start"), clock.parse_time(given.end, "end")
-        return self.answer(intervals.record(self.writer, given.kind, start, end, given))
+        return self.answer(intervals.record(self.author, given.kind, start, end, given))

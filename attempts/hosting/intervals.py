@@ -27,14 +27,14 @@ class Details(Body, kw_only=True):
     source: Label | None = None
 
 
-class Writer(NamedTuple):
+class Author(NamedTuple):
     guild_id: str
     actor: str
     source: str  # Where the change came from, unless its details say otherwise.
 
 
-def _new(writer: Writer, kind: str, start: datetime, details: Details) -> GpuInterval:
-    settings = cost_settings(writer.guild_id)
+def _new(author: Author, kind: str, start: datetime, details: Details) -> GpuInterval:
+    settings = cost_settings(author.guild_id)
     price = details.per_hour or (
         settings.endpoint_per_hour if kind == Kind.ENDPOINT else settings.job_per_hour
     )
@@ -43,19 +43,19 @@ def _new(writer: Writer, kind: str, start: datetime, details: Details) -> GpuInt
             "No GPU price is set for this. Give one for each GPU-hour.", "rate_not_configured"
         )
     return GpuInterval(
-        guild_id=writer.guild_id,
+        guild_id=author.guild_id,
         kind=kind,
         started_at=start,
         per_hour_micros=to_micros(price),
         gpus=details.gpus or settings.gpus,
         currency=settings.currency or "",
         note=details.note or "",
-        source=details.source or writer.source,
+        source=details.source or author.source,
     )
 
 
 def _save(
-    writer: Writer, interval: GpuInterval, verb: str, moment: datetime, details: Details
+    author: Author, interval: GpuInterval, verb: str, moment: datetime, details: Details
 ) -> GpuInterval:
     start, end = interval.started_at, interval.ended_at
     if moment > clock.now():
@@ -63,57 +63,57 @@ def _save(
     if end and end < start:
         raise Invalid(f"The interval began at {clock.format_time(start)}, and cannot end earlier.")
     interval.save()
-    source, at = details.source or writer.source, clock.format_time(moment)
+    source, at = details.source or author.source, clock.format_time(moment)
     facts = {"kind": interval.kind, "at": at, "source": source, "note": details.note or ""}
-    audit(writer.guild_id, writer.actor, f"gpu_interval.{verb}", **facts)
+    audit(author.guild_id, author.actor, f"gpu_interval.{verb}", **facts)
     Event(
-        guild_id=writer.guild_id,
+        guild_id=author.guild_id,
         identity=f"gpu|{uuid.uuid4()}",
-        message=f"{interval.get_kind_display()} {verb} at {at}, by {writer.actor} ({source}).",
+        message=f"{interval.get_kind_display()} {verb} at {at}, by {author.actor} ({source}).",
         delivery=Event.Delivery.LISTED,
         next_try_at=None,
     ).save()
     return interval
 
 
-def begin(writer: Writer, kind: str, at: datetime, details: Details) -> GpuInterval:
-    with locked(writer.guild_id):
-        new = _new(writer, kind, at, details)
+def begin(author: Author, kind: str, at: datetime, details: Details) -> GpuInterval:
+    with locked(author.guild_id):
+        new = _new(author, kind, at, details)
         if kind == Kind.ENDPOINT:
             new.switched = True
-            later = _switches(writer).filter(started_at__gt=at).order_by("started_at").first()
+            later = _switches(author).filter(started_at__gt=at).order_by("started_at").first()
             new.ended_at = later.started_at if later else None
-            _end_running(writer, at)
-        return _save(writer, new, "opened", at, details)
+            _end_running(author, at)
+        return _save(author, new, "opened", at, details)
 
 
 def close(
-    writer: Writer, kind: str, at: datetime, details: Details, only: int | None = None
+    author: Author, kind: str, at: datetime, details: Details, only: int | None = None
 ) -> list[GpuInterval]:
     """Close the open intervals of a kind, or `only` one job. There may be none."""
-    with locked(writer.guild_id):
+    with locked(author.guild_id):
         if kind == Kind.ENDPOINT:
-            running = _end_running(writer, at)
-            mark = _new(writer, kind, at, Details(per_hour="0", source=details.source))
+            running = _end_running(author, at)
+            mark = _new(author, kind, at, Details(per_hour="0", source=details.source))
             mark.switched, mark.ended_at = True, at
-            _save(writer, mark, "closed", at, details)
+            _save(author, mark, "closed", at, details)
             return running
-        jobs = GpuInterval.objects.of(writer.guild_id).filter(kind=kind, ended_at=None)
+        jobs = GpuInterval.objects.of(author.guild_id).filter(kind=kind, ended_at=None)
         running = [job for job in jobs if only in (None, job.pk)]
         for job in running:
             job.ended_at = at
-            _save(writer, job, "closed", at, details)
+            _save(author, job, "closed", at, details)
     return running
 
 
-def _switches(writer: Writer) -> QuerySet[GpuInterval]:
+def _switches(author: Author) -> QuerySet[GpuInterval]:
     """Each up, and each down as an interval of no length. So they can arrive in any order."""
-    return GpuInterval.objects.of(writer.guild_id).filter(switched=True)
+    return GpuInterval.objects.of(author.guild_id).filter(switched=True)
 
 
-def _end_running(writer: Writer, at: datetime) -> list[GpuInterval]:
+def _end_running(author: Author, at: datetime) -> list[GpuInterval]:
     running = list(
-        _switches(writer).filter(Q(ended_at=None) | Q(ended_at__gt=at), started_at__lte=at)
+        _switches(author).filter(Q(ended_at=None) | Q(ended_at__gt=at), started_at__lte=at)
     )
     for interval in running:
         interval.ended_at = at
@@ -122,13 +122,13 @@ def _end_running(writer: Writer, at: datetime) -> list[GpuInterval]:
 
 
 def record(
-    writer: Writer, kind: str, start: datetime, end: datetime, details: Details
+    author: Author, kind: str, start: datetime, end: datetime, details: Details
 ) -> GpuInterval:
     """Overlaps are billed once, so recording an interval twice changes no figure."""
-    with locked(writer.guild_id):
-        interval = _new(writer, kind, start, details)
+    with locked(author.guild_id):
+        interval = _new(author, kind, start, details)
         interval.ended_at = end
-        return _save(writer, interval, "recorded", end, details)
+        return _save(author, interval, "recorded", end, details)
 
 
 def time_or_now(text: str | None) -> datetime:

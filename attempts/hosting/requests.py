@@ -10,7 +10,7 @@ import msgspec
 
 from attempts.values.completion import NEVER_CONNECTED
 from attempts.values.reservation import STUDENT_ROLES
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from costledger import clock, wire
 from costledger.wire import Body, Label
 from pricing.models import Rate
@@ -50,11 +50,11 @@ class Request(msgspec.Struct, gc=False):
     calls: list[dict[str, Any]]
 
 
-def _first_success(calls: Sequence[Entry]) -> Entry | None:
+def _first_success(calls: Sequence[AttemptRow]) -> AttemptRow | None:
     return next((call for call in calls if call.outcome == "success"), None)
 
 
-def _formula(answer: Entry | None, teacher: Rate | None, reasoning_tokens: int) -> int | None:
+def _formula(answer: AttemptRow | None, teacher: Rate | None, reasoning_tokens: int) -> int | None:
     """What the teacher would have charged for the student's answer."""
     if answer is None or teacher is None or answer.output_tokens is None:
         return None
@@ -67,17 +67,17 @@ def settle(
     item: Settlement,
     key: str,
     at: datetime,
-    calls: Sequence[Entry],
+    calls: Sequence[AttemptRow],
     currency: str,
     teacher_rate: Rate | None,
     reasoning_tokens: int,
 ) -> Request:
     """`calls` are the request's attempts that have a role, in the order in which they began."""
 
-    def cost(call: Entry) -> int | None:
+    def cost(call: AttemptRow) -> int | None:
         return call.cost_micros if call.currency == currency else None
 
-    def is_known(call: Entry) -> bool:
+    def is_known(call: AttemptRow) -> bool:
         reached_nobody = not call.is_pending and (not call.claim or call.error == NEVER_CONNECTED)
         return reached_nobody or (call.covered and call.currency == currency)
 

@@ -13,12 +13,12 @@ from attempts.hosting import requests
 from attempts.hosting.models import Deduction, RequestHour, SettledRequest
 from attempts.hosting.requests import Request, Settlement
 from attempts.hosting.settings import CostSettings, hosting_of, receipt_terms
-from attempts.ledger.transaction import Book, durably
+from attempts.ledger.transaction import LedgerTransaction, durably
 from attempts.limits.deadline import call_deadline_before
 from attempts.values.reservation import STUDENT_ROLES
-from attempts.values.rows import Caller, Entry
+from attempts.values.rows import AttemptRow, Caller
 from costledger import clock
-from costledger.db.bulk import Table
+from costledger.db.bulk import BulkTable
 from costledger.errors import Conflict, NotFound, Refusal
 
 MAX_CALLS = 200
@@ -60,8 +60,8 @@ class Hour(msgspec.Struct, gc=False):
 
 
 HOUR_MEASURES = Hour.__struct_fields__[3:]
-HOURS = Table(RequestHour, Hour, key=("guild_id", "hour", "currency"))
-REQUESTS = Table(SettledRequest, Request, key=("correlation_id", "guild_id"))
+HOURS = BulkTable(RequestHour, Hour, key=("guild_id", "hour", "currency"))
+REQUESTS = BulkTable(SettledRequest, Request, key=("correlation_id", "guild_id"))
 
 
 class Settle(NamedTuple):
@@ -79,15 +79,15 @@ class _Settling:
     def __init__(self, steps: Sequence[Settle]) -> None:
         self._steps, guild_id = steps, steps[0].caller.guild_id
         ids = {step.item.correlation_id for step in steps}
-        self._book = Book({step.caller for step in steps}, correlation_id=ids)
-        self._prices = self._book.account(steps[0].caller).prices
+        self._ledger = LedgerTransaction({step.caller for step in steps}, correlation_id=ids)
+        self._prices = self._ledger.account(steps[0].caller).prices
         self._hosting = hosting_of(guild_id)
         self._settings = msgspec.convert(self._hosting.settings, CostSettings)
         self._reasoning_tokens = receipt_terms(guild_id).reasoning_tokens
         stored = REQUESTS.select(correlation_id=ids)
         self._settled = {row.correlation_id: row for row in stored if row.guild_id == guild_id}
-        self._attempts: dict[UUID, list[Entry]] = defaultdict(list)
-        for entry in self._book.loaded:
+        self._attempts: dict[UUID, list[AttemptRow]] = defaultdict(list)
+        for entry in self._ledger.loaded:
             if entry.guild_id == guild_id:
                 self._attempts[entry.correlation_id].append(entry)
         self._deducted = self._deductions(guild_id)
@@ -96,7 +96,7 @@ class _Settling:
     def _deductions(self, guild_id: str) -> set[UUID]:
         entries = (entry for entries in self._attempts.values() for entry in entries)
         # Deductions are made while a day is being closed, so today's attempts have none.
-        older = [entry.uuid for entry in entries if entry.day < self._book.now.date()]
+        older = [entry.uuid for entry in entries if entry.day < self._ledger.now.date()]
         found = Deduction.objects.of(guild_id).filter(attempt_id__in=older)
         return set(found.values_list("attempt_id", flat=True))
 
@@ -111,7 +111,7 @@ class _Settling:
         return results
 
     def _settle(self, step: Settle) -> Request:
-        item, at = step.item, step.at or self._book.now
+        item, at = step.item, step.at or self._ledger.now
         if stored := self._settled.get(item.correlation_id):
             said = (step.caller.key, item.served_by, item.task or "", item.audit_probability or "")
             if said != (stored.key, stored.served_by, stored.task, stored.audit_probability):
@@ -133,13 +133,13 @@ class _Settling:
         # One that is still pending, or in another currency, stays unsettled: its cost is not here.
         for call in calls:
             if not call.is_pending and call.currency in (currency, ""):
-                self._book.put(call, replace(call, settled=True), alert=False)
+                self._ledger.put(call, replace(call, settled=True), alert=False)
                 request.deducted_micros += (call.cost_micros or 0) * (call.uuid in self._deducted)
         self._settled[item.correlation_id] = request
         self._new.append(request)
         return request
 
-    def _calls_of(self, step: Settle) -> list[Entry]:
+    def _calls_of(self, step: Settle) -> list[AttemptRow]:
         # In a backfill, an audit that came after the request may be stored already.
         attempts = [
             e
@@ -152,17 +152,17 @@ class _Settling:
             raise NotFound(detail, "attempt_not_found")
         if len(calls) > MAX_CALLS:
             raise Conflict("too_many_calls", f"A request can hold {MAX_CALLS} calls at most.")
-        deadline = call_deadline_before(self._book.now)
+        deadline = call_deadline_before(self._ledger.now)
         if any(entry.is_pending and entry.started_at > deadline for entry in attempts):
             raise Conflict("attempts_pending", "An attempt of this request has not ended yet.")
         return sorted(calls, key=lambda call: (call.started_at, call.retry, call.uuid))
 
     def _save(self) -> None:
-        self._book.save()
+        self._ledger.save()
         REQUESTS.insert(self._new)
         HOURS.add(hourly_totals(self._new), HOUR_MEASURES)
         if self._new and self._steps[0].at:
-            self._hosting.backfilled_at = self._book.now
+            self._hosting.backfilled_at = self._ledger.now
             self._hosting.save()
 
 

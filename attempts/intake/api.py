@@ -22,7 +22,7 @@ from attempts.ledger.steps import Dispatch, Finalize, Record, Reserve
 from attempts.ledger.transaction import Step
 from attempts.ledger.writer import writer
 from attempts.values.reservation import Reservation
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from costledger.http.api import Items
 from costledger.http.batches import Refused, answer_each
 from guilds.access import Permission
@@ -33,7 +33,7 @@ _ATTEMPTS = Items(AttemptJson, Refused)
 
 def _commit(steps: Sequence[Step]) -> list[Any]:
     return [
-        AttemptJson.of(result) if isinstance(result, Entry) else result
+        AttemptJson.of(result) if isinstance(result, AttemptRow) else result
         for result in writer.commit(steps)
     ]
 
@@ -62,7 +62,7 @@ class DispatchView(GuildApiView):
             steps = [Dispatch(caller, i.id, i.claim or secrets.token_hex(16)) for i in items]
             return [
                 DispatchedAttempt.of(result, won=result.is_claimed_by(step.claim))
-                if isinstance(result, Entry)
+                if isinstance(result, AttemptRow)
                 else result
                 for step, result in zip(steps, writer.commit(steps), strict=True)
             ]

@@ -11,7 +11,7 @@ from attempts.ledger.shapes import RecordItem, completion_of
 from attempts.ledger.steps import Record
 from attempts.ledger.tracking import move_tracking_back
 from attempts.ledger.transaction import commit
-from attempts.values.rows import Caller, Entry
+from attempts.values.rows import AttemptRow, Caller
 from costledger import clock, wire
 from costledger.errors import Invalid, Refusal
 
@@ -60,7 +60,7 @@ class Backfill:
     def commit(self, steps: Sequence[Record | Settle]) -> list[Refusal | None]:
         """Each step's refusal, if any. Attempts go first, as the requests may need them."""
         recorded = commit([step for step in steps if isinstance(step, Record)])
-        starts = [result.started_at for result in recorded if isinstance(result, Entry)]
+        starts = [result.started_at for result in recorded if isinstance(result, AttemptRow)]
         if starts and (self._earliest is None or min(starts) < self._earliest):
             self._earliest = min(starts)
             move_tracking_back(self._guild_id, self._earliest)

@@ -9,13 +9,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attempts.calls import background
-from attempts.calls.destinations import Route, route_for
+from attempts.calls.destinations import Destination, destination_for
 from attempts.dispatch.dispatcher import Call
 from attempts.ledger.shapes import AttemptJson
 from attempts.protocols import bounds, jev
 from attempts.protocols.endpoints import CHAT, JEV, MESSAGES, OPENAI, SYSTEM_ONE
 from attempts.values.reservation import Reservation
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from costledger import wire
 from costledger.errors import Invalid
 from guilds.access import Permission, Principal
@@ -27,13 +27,13 @@ OUTPUT_TOKENS = 16
 _QUESTIONS = {"test": {"type": "noul", "instructions": "Is this a greeting?"}}
 
 
-def validate_credential(principal: Principal, provider: str, model: str | None) -> Entry:
+def validate_credential(principal: Principal, provider: str, model: str | None) -> AttemptRow:
     protocol = get_provider(provider).protocol
     if not model and protocol != JEV:
         raise Invalid("Name the model to test this credential with.")
     call = minimal_call(protocol, wire.convert(model or "jev-latest", wire.ModelName, "model"))
     call.reservation.provider = provider
-    return background.loop.run(_send(route_for(principal, protocol, provider), call))
+    return background.loop.run(_send(destination_for(principal, protocol, provider), call))
 
 
 def minimal_call(protocol: str, model: str) -> Call:
@@ -56,9 +56,9 @@ def minimal_call(protocol: str, model: str) -> Call:
     return Call(endpoint, reservation, body, DEADLINE_SECONDS, is_valid=is_valid)
 
 
-async def _send(route: Route, call: Call) -> Entry:
-    sent = await background.dispatcher().dispatch(route.journal, route.upstream, call)
-    await route.learn_from(sent.reply.completion)
+async def _send(destination: Destination, call: Call) -> AttemptRow:
+    sent = await background.dispatcher().dispatch(destination.journal, destination.upstream, call)
+    await destination.learn_from(sent.reply.completion)
     return sent.record
 
 

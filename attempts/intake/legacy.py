@@ -7,9 +7,9 @@ from datetime import date
 from attempts.ledger.models import LegacyDay
 from attempts.limits.quota import QUOTA_DAYS, QuotaRow
 from costledger import clock, wire
-from costledger.db.bulk import Table as BulkTable
+from costledger.db.bulk import BulkTable
 from costledger.errors import Invalid
-from costledger.spreadsheets.reader import Table
+from costledger.spreadsheets.reader import Spreadsheet
 from guilds.changes import audit, locked
 from guilds.models import Guild
 
@@ -19,7 +19,7 @@ _LEGACY_DAYS = BulkTable(LegacyDay, QuotaRow, key=("guild_id", "day"))
 
 
 def read_legacy(data: bytes) -> list[QuotaRow]:
-    table = Table(data, COLUMNS)
+    table = Spreadsheet(data, COLUMNS)
     mark, guild_ids = (
         table.decimal_mark(_COUNTS),
         set(Guild.objects.tenants().values_list("id", flat=True)),

@@ -28,7 +28,7 @@ class _Guild(msgspec.Struct, gc=False):
     stamp: str
 
 
-_GUILDS = bulk.Table(Guild, _Guild, key=("id",))
+_GUILDS = bulk.BulkTable(Guild, _Guild, key=("id",))
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,18 @@ from uuid import UUID
 from django.db.models import Q
 
 from attempts.ledger.models import Attempt, Total
-from attempts.ledger.queries import attempts_in, read_entries
+from attempts.ledger.queries import attempts_in, read_attempts
 from attempts.ledger.steps import ReleaseHold
 from attempts.ledger.transaction import commit
 from attempts.limits.deadline import call_deadline_before
 from attempts.values.completion import PENDING
-from attempts.values.rows import Caller, Entry
+from attempts.values.rows import AttemptRow, Caller
 from costledger import clock
 from costledger.errors import Forbidden, NotFound, Refusal
 from guilds.access import Principal
 
 
-def release_hold(principal: Principal, attempt_id: UUID) -> Entry:
+def release_hold(principal: Principal, attempt_id: UUID) -> AttemptRow:
     attempt = Attempt.objects.of(principal.guild.id).filter(uuid=attempt_id).first()
     if attempt is None:
         raise NotFound("This guild has no such attempt.", "attempt_not_found")
@@ -32,7 +32,7 @@ def release_hold(principal: Principal, attempt_id: UUID) -> Entry:
 LISTED_HOLDS = 100
 
 
-def stuck_holds(guild_id: str) -> list[Entry]:
+def stuck_holds(guild_id: str) -> list[AttemptRow]:
     """Holds that still count against a budget, for calls that are over or past their deadline."""
     month_start = clock.today().replace(day=1)
     holding = Total.objects.of(guild_id).filter(day__gte=month_start).exclude(hold_micros=0)
@@ -43,4 +43,4 @@ def stuck_holds(guild_id: str) -> list[Entry]:
         .filter(started_at__gte=clock.midnight(month_start))
         .exclude(hold_micros=0)
     )
-    return sorted(read_entries(stuck[:LISTED_HOLDS]), key=lambda entry: entry.started_at)
+    return sorted(read_attempts(stuck[:LISTED_HOLDS]), key=lambda entry: entry.started_at)

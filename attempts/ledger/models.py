@@ -5,7 +5,7 @@ from costledger.db.fields import ExactField, PortableUuidField, VerbatimField
 from guilds.tenancy import TenantModel
 
 
-class Dimensions(TenantModel):
+class BucketedModel(TenantModel):
     """What running totals are kept by. `bucket` is a digest of all these values but the day."""
 
     day = models.DateField()
@@ -29,8 +29,8 @@ class Dimensions(TenantModel):
         abstract = True
 
 
-class Attempt(Dimensions):
-    """One real request to a provider. Only `Book` writes it."""
+class Attempt(BucketedModel):
+    """One real request to a provider. Only `LedgerTransaction` writes it."""
 
     uuid = PortableUuidField()
     correlation_id = PortableUuidField()
@@ -61,7 +61,7 @@ class Attempt(Dimensions):
     covered = models.BooleanField()
     hold_micros = ExactField()
 
-    class Meta(Dimensions.Meta):
+    class Meta(BucketedModel.Meta):
         db_table = "usage_attempts"
         constraints = [models.UniqueConstraint(fields=["uuid", "guild"], name="attempt_once")]
         indexes = [
@@ -75,7 +75,7 @@ class Attempt(Dimensions):
         return str(self.uuid)
 
 
-class Total(Dimensions):
+class Total(BucketedModel):
     """The sum of one bucket's attempts on one day. Token and cost sums are of known values."""
 
     pk = models.CompositePrimaryKey("guild", "day", "bucket")
@@ -93,7 +93,7 @@ class Total(Dimensions):
     cost_micros = ExactField()
     hold_micros = ExactField()
 
-    class Meta(Dimensions.Meta):
+    class Meta(BucketedModel.Meta):
         db_table = "usage_totals"
         indexes = [models.Index(fields=["day"], name="totals_by_day")]
 

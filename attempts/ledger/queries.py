@@ -9,7 +9,7 @@ from django.db.models import Count, Q, QuerySet, Sum
 from attempts.ledger.models import Attempt, Total
 from attempts.ledger.totals import MEASURES, TotalRow
 from attempts.values.completion import PENDING
-from attempts.values.rows import DIMENSIONS, Entry
+from attempts.values.rows import DIMENSIONS, AttemptRow
 from costledger import clock
 from costledger.db.fields import ExactSum
 from guilds.models import HOUSE
@@ -44,18 +44,18 @@ def aggregate(attempts: QuerySet[Attempt]) -> list[TotalRow]:
     return [TotalRow(*values, *measures) for values, measures in groups]
 
 
-def read_entries(attempts: QuerySet[Attempt]) -> list[Entry]:
-    return [Entry(*row) for row in attempts.values_list(*Entry.__struct_fields__)]
+def read_attempts(attempts: QuerySet[Attempt]) -> list[AttemptRow]:
+    return [AttemptRow(*row) for row in attempts.values_list(*AttemptRow.__struct_fields__)]
 
 
 def read_totals(totals: QuerySet[Total]) -> list[TotalRow]:
     return [TotalRow(*row) for row in totals.values_list(*TotalRow.__struct_fields__)]
 
 
-def scan(attempts: QuerySet[Attempt]) -> Iterator[Entry]:
+def scan(attempts: QuerySet[Attempt]) -> Iterator[AttemptRow]:
     """One guild's attempts, oldest first, a bounded page at a time."""
     ordered = page = attempts.order_by("started_at", "uuid")
-    while entries := read_entries(page[:_PAGE_ROWS]):
+    while entries := read_attempts(page[:_PAGE_ROWS]):
         yield from entries
         last = entries[-1]
         page = ordered.filter(started_at__gte=last.started_at).exclude(

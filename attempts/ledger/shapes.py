@@ -5,7 +5,7 @@ from uuid import UUID
 
 from attempts.values.completion import Completion, Ending
 from attempts.values.reservation import Reservation
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.wire import Body, Label, ModelName
 from pricing.money import micros_text
@@ -22,7 +22,7 @@ def estimate_status(attempts: int, priced: int, usage_known: int, covered: int) 
     return "Partial estimate" if usage_known else "Usage unknown"
 
 
-def status_of(entry: Entry) -> EstimateStatus:
+def status_of(entry: AttemptRow) -> EstimateStatus:
     priced, usage_known = entry.rate_id is not None, entry.input_tokens is not None
     return estimate_status(1, priced, usage_known, entry.covered)
 
@@ -91,7 +91,7 @@ class AttemptJson(Body, gc=False):
     estimate_status: EstimateStatus
 
     @classmethod
-    def of(cls, entry: Entry, **extra: Any) -> Self:
+    def of(cls, entry: AttemptRow, **extra: Any) -> Self:
         return cls(
             id=entry.uuid,
             correlation_id=entry.correlation_id,

@@ -1,4 +1,4 @@
-"""The ledger's operations. `book.commit` takes any list of them.
+"""The ledger's operations. `transaction.commit` takes any list of them.
 
 reserved --> dispatching --> success | failure | uncertain
 reserved --> failure (cancelled, never sent)
@@ -11,13 +11,13 @@ import msgspec
 from msgspec.structs import replace
 
 from attempts.ledger.accounts import Account
-from attempts.ledger.transaction import Book
+from attempts.ledger.transaction import LedgerTransaction
 from attempts.limits.deadline import call_deadline_before
 from attempts.limits.models import Scan
 from attempts.values import rows
 from attempts.values.completion import Completion
 from attempts.values.reservation import Reservation
-from attempts.values.rows import Caller, Entry
+from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import Conflict, Forbidden, NotFound
 from guilds.changes import audit
 from pricing.tariff import UNKNOWN_USAGE, Tariff
@@ -35,14 +35,14 @@ class _Opening(msgspec.Struct, kw_only=True):
     def id(self) -> UUID:
         return self.item.id
 
-    def _open(self, book: Book, started_at: datetime) -> tuple[Entry, bool]:
+    def _open(self, ledger: LedgerTransaction, started_at: datetime) -> tuple[AttemptRow, bool]:
         """The stored attempt if this is a replay, or else a new one with its price."""
-        account = book.account(self.caller)
+        account = ledger.account(self.caller)
         entry = rows.reserved(self.caller, self.item, self.endpoint, started_at)
-        if stored := book.find(self.caller, self.id):
+        if stored := ledger.find(self.caller, self.id):
             if rows.content_of(stored) != rows.content_of(entry):
                 raise _id_taken()
-            return book.get(self.caller, self.id), False
+            return ledger.get(self.caller, self.id), False
         if entry.scan_id and entry.scan_id not in account.scans:
             raise NotFound("This guild has no such scan.", "scan_not_found")
         rate = account.prices.rate_for(
@@ -59,14 +59,14 @@ def _id_taken() -> Conflict:
     return Conflict("attempt_conflict", "This id was already used for a different attempt.")
 
 
-def _tariff(account: Account, entry: Entry) -> Tariff | None:
+def _tariff(account: Account, entry: AttemptRow) -> Tariff | None:
     return None if entry.rate_id is None else account.prices.by_id(entry.rate_id).tariff
 
 
-def _check_may_end(book: Book, caller: Caller, entry: Entry) -> None:
+def _check_may_end(ledger: LedgerTransaction, caller: Caller, entry: AttemptRow) -> None:
     """Otherwise a client could end its gateway call first, with no usage, and pay nothing."""
     if entry.claim.startswith(OUR_CLAIM) and not (
-        caller.is_admin and entry.started_at < call_deadline_before(book.now)
+        caller.is_admin and entry.started_at < call_deadline_before(ledger.now)
     ):
         raise Conflict(
             "attempt_in_flight",
@@ -79,21 +79,21 @@ class Reserve(_Opening, kw_only=True):
 
     claim: str = ""
 
-    def apply(self, book: Book) -> Entry:
-        entry, is_new = self._open(book, book.now)
+    def apply(self, ledger: LedgerTransaction) -> AttemptRow:
+        entry, is_new = self._open(ledger, ledger.now)
         if not is_new:
-            return Dispatch(self.caller, self.id, self.claim).apply(book) if self.claim else entry
-        account = book.account(self.caller)
+            return Dispatch(self.caller, self.id, self.claim).apply(ledger) if self.claim else entry
+        account = ledger.account(self.caller)
         if not account.active:
             raise Forbidden("This guild is inactive, and can start no calls.", "guild_inactive")
         if entry.scan_id:
             scan = account.scans[entry.scan_id]
             if scan.state != Scan.State.OPEN:
                 raise Forbidden(f"This scan is {scan.state}.", f"scan_{scan.state}")
-            book.admission.admit_to_scan(scan)
+            ledger.admission.admit_to_scan(scan)
         rules = account.rules_for(entry.key, entry.operator_paid)
-        entry.hold_micros = book.admission.admit(entry, rules, _tariff(account, entry))
-        return book.put(None, rows.dispatched(entry, self.claim) if self.claim else entry)
+        entry.hold_micros = ledger.admission.admit(entry, rules, _tariff(account, entry))
+        return ledger.put(None, rows.dispatched(entry, self.claim) if self.claim else entry)
 
 
 class Dispatch(msgspec.Struct):
@@ -103,11 +103,11 @@ class Dispatch(msgspec.Struct):
     id: UUID
     claim: str
 
-    def apply(self, book: Book) -> Entry:
-        entry = book.get(self.caller, self.id)
+    def apply(self, ledger: LedgerTransaction) -> AttemptRow:
+        entry = ledger.get(self.caller, self.id)
         if entry.outcome != "reserved":
             return entry
-        return book.put(entry, rows.dispatched(entry, self.claim))
+        return ledger.put(entry, rows.dispatched(entry, self.claim))
 
 
 class Finalize(msgspec.Struct):
@@ -118,20 +118,20 @@ class Finalize(msgspec.Struct):
     completion: Completion
     by_dispatcher: bool = False
 
-    def apply(self, book: Book) -> Entry:
-        entry = book.get(self.caller, self.id)
+    def apply(self, ledger: LedgerTransaction) -> AttemptRow:
+        entry = ledger.get(self.caller, self.id)
         if not entry.is_pending:
             return entry
         if not self.by_dispatcher:
-            _check_may_end(book, self.caller, entry)
+            _check_may_end(ledger, self.caller, entry)
         cancelled = self.completion.outcome == "failure" and self.completion.usage == UNKNOWN_USAGE
         if entry.outcome == "reserved" and not cancelled:
             raise Conflict(
                 "attempt_not_dispatched",
                 "An attempt that was never dispatched can only end as a failure with no usage.",
             )
-        tariff = _tariff(book.account(self.caller), entry)
-        return book.put(entry, rows.completed(entry, self.completion, tariff, book.now))
+        tariff = _tariff(ledger.account(self.caller), entry)
+        return ledger.put(entry, rows.completed(entry, self.completion, tariff, ledger.now))
 
 
 class Record(_Opening, kw_only=True):
@@ -140,18 +140,18 @@ class Record(_Opening, kw_only=True):
     completion: Completion
     started_at: datetime | None = None  # Backfill alone sets this, and raises no alerts.
 
-    def apply(self, book: Book) -> Entry:
-        at = self.started_at or book.now
-        entry, is_new = self._open(book, at)
+    def apply(self, ledger: LedgerTransaction) -> AttemptRow:
+        at = self.started_at or ledger.now
+        entry, is_new = self._open(ledger, at)
         if self.started_at and entry.started_at != self.started_at:
             raise _id_taken()
         if not entry.is_pending:
             return entry
-        _check_may_end(book, self.caller, entry)
-        tariff = _tariff(book.account(self.caller), entry)
+        _check_may_end(ledger, self.caller, entry)
+        tariff = _tariff(ledger.account(self.caller), entry)
         sent = entry if entry.claim else rows.dispatched(entry, RECORDED_CLAIM)
         ended = rows.completed(sent, self.completion, tariff, at)
-        return book.put(None if is_new else entry, ended, alert=self.started_at is None)
+        return ledger.put(None if is_new else entry, ended, alert=self.started_at is None)
 
 
 class ReleaseHold(msgspec.Struct):
@@ -161,10 +161,10 @@ class ReleaseHold(msgspec.Struct):
     id: UUID
     actor: str
 
-    def apply(self, book: Book) -> Entry:
-        entry = book.get(self.caller, self.id)
+    def apply(self, ledger: LedgerTransaction) -> AttemptRow:
+        entry = ledger.get(self.caller, self.id)
         if not entry.hold_micros:
             return entry
         details = {"attempt": str(entry.uuid), "micros": str(entry.hold_micros)}
         audit(entry.guild_id, self.actor, "hold.released", **details)
-        return book.put(entry, replace(entry, hold_micros=0))
+        return ledger.put(entry, replace(entry, hold_micros=0))

@@ -5,8 +5,8 @@ from uuid import UUID
 
 from attempts.ledger.models import Total
 from attempts.limits.quota import QUOTA_DAYS, QuotaRow
-from attempts.values.rows import Dimensions, Entry, dimensions_of
-from costledger.db.bulk import Table
+from attempts.values.rows import AttemptRow, Dimensions, dimensions_of
+from costledger.db.bulk import BulkTable
 
 
 class TotalRow(Dimensions, gc=False):
@@ -26,14 +26,14 @@ class TotalRow(Dimensions, gc=False):
 
 
 MEASURES = TotalRow.__struct_fields__[len(Dimensions.__struct_fields__) :]
-TOTALS = Table(Total, TotalRow, key=("guild_id", "day", "bucket"))
+TOTALS = BulkTable(Total, TotalRow, key=("guild_id", "day", "bucket"))
 
 
 class TotalChanges:
     def __init__(self) -> None:
         self._rows: dict[tuple[str, date, UUID], TotalRow] = {}
 
-    def count(self, entry: Entry, sign: int) -> None:
+    def count(self, entry: AttemptRow, sign: int) -> None:
         """Add an attempt (+1) or take it out (-1). A change of state is one of each."""
         key = (entry.guild_id, entry.day, entry.bucket)
         row = self._rows.get(key)

@@ -17,8 +17,8 @@ from attempts.limits.meters import CapMeters
 from attempts.values.rows import (
     CHANGING_COLUMNS,
     RETENTION_DAYS,
+    AttemptRow,
     Caller,
-    Entry,
     bucket_of,
     dimensions_of,
 )
@@ -30,11 +30,11 @@ from guilds.models import HOUSE
 
 logger = logging.getLogger(__name__)
 
-ATTEMPTS = bulk.Table(Attempt, Entry, key=("uuid", "guild_id"))
+ATTEMPTS = bulk.BulkTable(Attempt, AttemptRow, key=("uuid", "guild_id"))
 RETRY_DELAYS_SECONDS = (0.02, 0.1, 0.4)
 
 T = TypeVar("T")
-Result = Entry | Refusal
+Result = AttemptRow | Refusal
 
 
 class Step(Protocol):
@@ -46,10 +46,10 @@ class Step(Protocol):
     @property
     def id(self) -> UUID: ...
 
-    def apply(self, book: "Book") -> Entry: ...
+    def apply(self, ledger: "LedgerTransaction") -> AttemptRow: ...
 
 
-class Book:
+class LedgerTransaction:
     def __init__(self, callers: Collection[Caller], **ids: Collection[UUID]) -> None:
         """Lock the callers' guilds, and load the attempts with these ids, of whichever guild."""
         guild_ids = {caller.guild_id for caller in callers}
@@ -63,7 +63,7 @@ class Book:
         self.now = clock.now()
         self._oldest_day = self.now.date() - (RETENTION_DAYS - 1) * clock.DAY
         self._stored = {(entry.guild_id, entry.uuid): entry for entry in self.loaded}
-        self._changed: dict[tuple[str, UUID], Entry] = {}
+        self._changed: dict[tuple[str, UUID], AttemptRow] = {}
         self._totals = TotalChanges()
         meters = CapMeters(caps_of(callers, self._accounts), self.now)
         stored = meters.read(rows if meters.keys == expected.keys else None)
@@ -75,11 +75,11 @@ class Book:
         except KeyError:
             raise no_such_guild(caller.guild_id) from None
 
-    def find(self, caller: Caller, attempt_id: UUID) -> Entry | None:
+    def find(self, caller: Caller, attempt_id: UUID) -> AttemptRow | None:
         key = (caller.guild_id, attempt_id)
         return self._changed.get(key) or self._stored.get(key)
 
-    def get(self, caller: Caller, attempt_id: UUID) -> Entry:
+    def get(self, caller: Caller, attempt_id: UUID) -> AttemptRow:
         """An attempt past retention is gone, whether or not cleanup has reached it yet."""
         self.account(caller)
         entry = self.find(caller, attempt_id)
@@ -87,7 +87,9 @@ class Book:
             raise NotFound("This key has no such attempt.", "attempt_not_found")
         return entry
 
-    def put(self, before: Entry | None, after: Entry, *, alert: bool = True) -> Entry:
+    def put(
+        self, before: AttemptRow | None, after: AttemptRow, *, alert: bool = True
+    ) -> AttemptRow:
         """The one way in which an attempt changes. Totals and meters move with it."""
         after.bucket = bucket_of(dimensions_of(after))
         if before is not None:
@@ -120,9 +122,11 @@ def commit(steps: Sequence[Step]) -> list[Result]:
     """Apply the steps in order, in one durable transaction. A refused step fails alone."""
 
     def apply_all() -> list[Result]:
-        book = Book({step.caller for step in steps}, uuid={step.id for step in steps})
-        results = [book.run(step) for step in steps]
-        book.save()
+        ledger = LedgerTransaction(
+            {step.caller for step in steps}, uuid={step.id for step in steps}
+        )
+        results = [ledger.run(step) for step in steps]
+        ledger.save()
         return results
 
     return durably(apply_all) if steps else []

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from attempts.ledger import transaction
 from attempts.ledger.transaction import Result, Step
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from costledger.errors import AccountingUnavailable, Refusal
 from costledger.runtime.metrics import Recorder
 
@@ -48,7 +48,7 @@ class Writer:
             raise AccountingUnavailable
         return results
 
-    async def apply(self, step: Step) -> Entry:
+    async def apply(self, step: Step) -> AttemptRow:
         loop = asyncio.get_running_loop()
         future: asyncio.Future[list[Result] | None] = loop.create_future()
 

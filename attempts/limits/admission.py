@@ -15,7 +15,7 @@ from attempts.limits.deadline import call_deadline_before
 from attempts.limits.meters import MeterChanges, MeterKey, key_of_cap, key_of_scan, read_meters
 from attempts.limits.models import Event, Scan
 from attempts.values.reservation import STUDENT_ROLES
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.errors import Forbidden, LimitReached, Refusal
 from pricing.tariff import Tariff
@@ -36,7 +36,7 @@ class Admission:
         self._refused: set[tuple[Rules, Cap]] = set()
         self._flight_start = call_deadline_before(now)
 
-    def admit(self, entry: Entry, rules: Rules, tariff: Tariff | None) -> int:
+    def admit(self, entry: AttemptRow, rules: Rules, tariff: Tariff | None) -> int:
         """Return the hold that the attempt takes, or raise the refusal."""
         try:
             if rules.tasks is not None and entry.task not in rules.tasks:
@@ -64,7 +64,9 @@ class Admission:
             detail = f"This scan has reached its ceiling of {scan.ceiling:,} attempts."
             raise Forbidden(detail, "scan_ceiling_reached")
 
-    def count(self, before: Entry | None, after: Entry, rules: Rules, *, alert: bool) -> None:
+    def count(
+        self, before: AttemptRow | None, after: AttemptRow, rules: Rules, *, alert: bool
+    ) -> None:
         spent, held = after.cost_micros or 0, after.hold_micros
         if before is not None:
             spent, held = spent - (before.cost_micros or 0), held - before.hold_micros
@@ -122,7 +124,7 @@ class Admission:
         detail = f"{cap.title} is {cap.quantity(cap.amount)}: {use}."
         raise LimitReached(code, f"{detail} It resets at {clock.format_time(resets)}.", wait)
 
-    def _in_flight(self, entry: Entry) -> int:
+    def _in_flight(self, entry: AttemptRow) -> int:
         key = (entry.guild_id, entry.key)
         if key not in self._stored_in_flight:
             pending = pending_attempts(entry.guild_id, self._flight_start.date(), key=entry.key)
@@ -140,7 +142,7 @@ class Admission:
         return [Event(guild_id=cap.guild_id, identity=identity, message=message, at=self._now)]
 
 
-def _hold(entry: Entry, cap: Cap, tariff: Tariff | None) -> int:
+def _hold(entry: AttemptRow, cap: Cap, tariff: Tariff | None) -> int:
     output_tokens = entry.max_output_tokens
     if output_tokens is None:
         output_tokens = settings.HOLD_OUTPUT_TOKENS

@@ -40,7 +40,7 @@ class Reading(msgspec.Struct, gc=False):
         return (self.attempts, self.spent_micros, self.held_micros)
 
 
-METERS = bulk.Table(Meter, Reading, key=("guild_id", "period", "scope", "currency"))
+METERS = bulk.BulkTable(Meter, Reading, key=("guild_id", "period", "scope", "currency"))
 
 
 def key_of_cap(cap: Cap, at: datetime) -> MeterKey:

@@ -5,7 +5,7 @@ from datetime import date
 import msgspec
 
 from attempts.limits.models import QuotaDay
-from costledger.db.bulk import Table
+from costledger.db.bulk import BulkTable
 
 
 class QuotaRow(msgspec.Struct, gc=False):
@@ -15,4 +15,4 @@ class QuotaRow(msgspec.Struct, gc=False):
     input_tokens: int = 0
 
 
-QUOTA_DAYS = Table(QuotaDay, QuotaRow, key=("guild_id", "day"))
+QUOTA_DAYS = BulkTable(QuotaDay, QuotaRow, key=("guild_id", "day"))

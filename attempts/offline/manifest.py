@@ -25,7 +25,7 @@ _INSTRUCTIONS = {
 }
 
 
-class Entry(msgspec.Struct, omit_defaults=True):
+class AttemptRow(msgspec.Struct, omit_defaults=True):
     id: str
     modality: Literal["text", "image", "pair"]
     label: bool
@@ -51,7 +51,7 @@ class Manifest:
     def __init__(self, root: Path) -> None:
         self.root, self.path, self.assets = root, root / "manifest.jsonl", root / "assets"
 
-    def write(self, entries: list[Entry], seed: int, credits: list[str]) -> None:
+    def write(self, entries: list[AttemptRow], seed: int, credits: list[str]) -> None:
         if len({entry.id for entry in entries}) < len(entries):
             raise Invalid("Two different cases have the same id.")
         # Shuffled, so that a run which stops early has still seen every kind.
@@ -75,11 +75,11 @@ class Manifest:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[AttemptRow]:
         with self.path.open("rb") as lines:
-            yield from (msgspec.json.decode(line, type=Entry) for line in lines)
+            yield from (msgspec.json.decode(line, type=AttemptRow) for line in lines)
 
-    def case(self, entry: Entry) -> Case:
+    def case(self, entry: AttemptRow) -> Case:
         assets = {f"<image{n}>": self._asset(name) for n, name in enumerate(entry.images, 1)}
         questions = {QUESTION: Question("noul", _INSTRUCTIONS[entry.modality])}
         comparison = Comparison(entry.text or " ".join(assets), questions, assets=assets or None)

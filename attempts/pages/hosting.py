@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from attempts.hosting import intervals, settings
-from attempts.hosting.intervals import Details, Kind, Writer
+from attempts.hosting.intervals import Author, Details, Kind
 from attempts.hosting.models import GpuInterval
 from costledger import clock, wire
 from costledger.errors import Invalid
@@ -60,7 +60,7 @@ class CloseForm(Form):
 @guild_page("hosting", Permission.MANAGE)
 def hosting_settings(request: HttpRequest, principal: Principal) -> HttpResponse:
     guild_id = principal.guild.id
-    writer, recorded = Writer(guild_id, principal.actor, "page"), GpuInterval.objects.of(guild_id)
+    author, recorded = Author(guild_id, principal.actor, "page"), GpuInterval.objects.of(guild_id)
     form = SettingsForm(request, initial=msgspec.structs.asdict(settings.cost_settings(guild_id)))
     new, closing = IntervalForm(request), CloseForm(request)
     if form.is_valid():
@@ -75,17 +75,17 @@ def hosting_settings(request: HttpRequest, principal: Principal) -> HttpResponse
             )
             if given["end"]:
                 intervals.record(
-                    writer, given["kind"], given["start"] or clock.now(), given["end"], details
+                    author, given["kind"], given["start"] or clock.now(), given["end"], details
                 )
             else:
-                intervals.begin(writer, given["kind"], given["start"] or clock.now(), details)
+                intervals.begin(author, given["kind"], given["start"] or clock.now(), details)
             return done(request, "The interval is recorded.")
     elif closing.is_valid():
         with closing.showing_refusals():
             if not (running := recorded.filter(pk=closing.cleaned_data["interval"]).first()):
                 raise Invalid("This guild has no such interval.")
             at = closing.cleaned_data["at"] or clock.now()
-            intervals.close(writer, running.kind, at, Details(), only=running.pk)
+            intervals.close(author, running.kind, at, Details(), only=running.pk)
             return done(request, "The interval is closed.")
     latest = recorded.exclude(ended_at=F("started_at")).order_by(
         F("ended_at").desc(nulls_first=True)

@@ -25,7 +25,7 @@ class Caller(msgspec.Struct, frozen=True):
     operator_paid: bool = False
     is_admin: bool = False
 
-    def owns(self, entry: "Entry") -> bool:
+    def owns(self, entry: "AttemptRow") -> bool:
         if entry.operator_paid:
             return self.operator_paid and self.key == entry.key
         return self.is_admin or self.key == entry.key
@@ -60,7 +60,7 @@ def bucket_of(dimensions: tuple[Any, ...]) -> UUID:
     return UUID(bytes=hashlib.blake2b(msgspec.json.encode(dimensions), digest_size=16).digest())
 
 
-class Entry(Dimensions, gc=False):
+class AttemptRow(Dimensions, gc=False):
     uuid: UUID
     correlation_id: UUID
     mode: str
@@ -108,7 +108,7 @@ class Entry(Dimensions, gc=False):
         )
 
 
-_FIELDS = Entry.__struct_fields__
+_FIELDS = AttemptRow.__struct_fields__
 CHANGING_COLUMNS = (
     "bucket",
     "served_model",
@@ -126,8 +126,8 @@ content_of = attrgetter(
 )
 
 
-def reserved(caller: Caller, item: Reservation, endpoint: str, started_at: datetime) -> Entry:
-    return Entry(
+def reserved(caller: Caller, item: Reservation, endpoint: str, started_at: datetime) -> AttemptRow:
+    return AttemptRow(
         guild_id=caller.guild_id,
         day=started_at.date(),
         bucket=_NO_BUCKET,
@@ -157,11 +157,13 @@ def reserved(caller: Caller, item: Reservation, endpoint: str, started_at: datet
     )
 
 
-def dispatched(entry: Entry, claim: str) -> Entry:
+def dispatched(entry: AttemptRow, claim: str) -> AttemptRow:
     return replace(entry, outcome="dispatching", claim=claim)
 
 
-def completed(entry: Entry, completion: Completion, tariff: Tariff | None, at: datetime) -> Entry:
+def completed(
+    entry: AttemptRow, completion: Completion, tariff: Tariff | None, at: datetime
+) -> AttemptRow:
     cost, usage = cost_of(completion, tariff, entry.endpoint), completion.usage
     ended = replace(
         entry,
@@ -185,7 +187,7 @@ def completed(entry: Entry, completion: Completion, tariff: Tariff | None, at: d
     return ended
 
 
-def _remaining_hold(ended: Entry) -> int:
+def _remaining_hold(ended: AttemptRow) -> int:
     """A hold gives way to the real cost, and stays for as much as is still unknown."""
     if ended.cost_micros is None:
         unbilled = ended.outcome == "failure" or ended.error == NEVER_CONNECTED

@@ -8,7 +8,7 @@ import msgspec
 from django.db import Error as DatabaseError
 from django.db import connection
 
-from costledger.db.bulk import Table
+from costledger.db.bulk import BulkTable
 from costledger.models import Counter
 
 FLUSH_SECONDS = 1
@@ -20,7 +20,7 @@ class _Increment(msgspec.Struct):
     value: int
 
 
-_COUNTERS = Table(Counter, _Increment, key=("name",))
+_COUNTERS = BulkTable(Counter, _Increment, key=("name",))
 
 
 def commit_bucket_name(upper_bound: float) -> str:

@@ -43,7 +43,7 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-class Table:
+class Spreadsheet:
     """Finds the first row that holds all the columns of one of the `layouts`."""
 
     def __init__(self, data: bytes, *layouts: Collection[str]) -> None:
@@ -132,7 +132,7 @@ class Table:
 class Row:
     """An empty or absent cell reads as None. Errors name the line, the column and the value."""
 
-    def __init__(self, table: Table, line: int, values: list[str]) -> None:
+    def __init__(self, table: Spreadsheet, line: int, values: list[str]) -> None:
         self._table, self.line, self._values = table, line, values
 
     def has(self, column: str) -> bool:

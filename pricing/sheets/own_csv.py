@@ -4,7 +4,7 @@ from typing import Any
 
 from costledger import clock, wire
 from costledger.errors import Invalid
-from costledger.spreadsheets.reader import Row, Table
+from costledger.spreadsheets.reader import Row, Spreadsheet
 from pricing.rates.shapes import PriceList, RateTerms
 from pricing.sheets.offers import Offer, Sheet
 
@@ -16,7 +16,7 @@ _COLUMNS = ("model", "provider", "currency", "effectiveAt", "note", "revision", 
 
 
 def read(data: bytes, file_name: str) -> Sheet:
-    table = Table(data, ("model", "currency", "perMillion"))
+    table = Spreadsheet(data, ("model", "currency", "perMillion"))
     mark = table.decimal_mark(_NUMBERS)
     offers: list[Offer] = []
     for row in table:

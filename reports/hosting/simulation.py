@@ -10,7 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from attempts.hosting import intervals
-from attempts.hosting.intervals import Details, Kind, Writer
+from attempts.hosting.intervals import Author, Details, Kind
 from attempts.hosting.models import Hosting, SettledRequest
 from attempts.hosting.settings import change_settings
 from attempts.intake.backfill import Backfill, PastAttempt, PastRequest
@@ -147,8 +147,8 @@ class Simulation:
     def _record_gpu_time(self) -> None:
         def record(kind: str, start: datetime, length: timedelta) -> None:
             if length and start < self._now:
-                writer = Writer(self._guild_id, ACTOR, ACTOR)
-                intervals.record(writer, kind, start, min(start + length, self._now), Details())
+                author = Author(self._guild_id, ACTOR, ACTOR)
+                intervals.record(author, kind, start, min(start + length, self._now), Details())
 
         examples = 0
         for day in self._days:

@@ -6,12 +6,12 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
 from attempts.ledger.models import Attempt, LegacyDay, Total
-from attempts.ledger.queries import pending_attempts, read_entries
+from attempts.ledger.queries import pending_attempts, read_attempts
 from attempts.ledger.shapes import status_of
 from attempts.limits.deadline import call_deadline_before
 from attempts.limits.status import nearest_budget
 from attempts.values.completion import output_rules
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.errors import NotFound
 from guilds.access import Principal
@@ -76,11 +76,11 @@ def download(request: HttpRequest, principal: Principal) -> StreamingHttpRespons
 @guild_page("attempts")
 def attempt(request: HttpRequest, principal: Principal, id: UUID) -> HttpResponse:
     ledger = Attempt.objects.of(principal.guild.id)
-    found = read_entries(ledger.filter(uuid=id))
+    found = read_attempts(ledger.filter(uuid=id))
     if not found:
         raise NotFound("This guild has no such attempt.", "attempt_not_found")
     [entry] = found
-    related = read_entries(ledger.filter(correlation_id=entry.correlation_id)[:CORRELATION_ROWS])
+    related = read_attempts(ledger.filter(correlation_id=entry.correlation_id)[:CORRELATION_ROWS])
     related.sort(key=lambda each: (each.started_at, each.verification, each.retry))
     # By id, and not by guild: it may be a house rate.
     rate = Rate.across_guilds.filter(pk=entry.rate_id).first() if entry.rate_id else None
@@ -105,7 +105,7 @@ def attempt(request: HttpRequest, principal: Principal, id: UUID) -> HttpRespons
     )
 
 
-def _facts(entry: Entry) -> list[tuple[str, object]]:
+def _facts(entry: AttemptRow) -> list[tuple[str, object]]:
     return [
         ("Answered by", entry.served_model),
         ("Provider", entry.provider),

@@ -44,7 +44,7 @@ class _SeriesView(GuildApiView):
 
 
 class ReceiptsView(_SeriesView):
-    @route(Permission.LOOK, Items(Receipt), query=ListQuery)
+    @route(Permission.VIEW_SCANS_AND_RECEIPTS, Items(Receipt), query=ListQuery)
     def get(self, request: Request, guild: str) -> Response:
         """Newest first. For older ones, pass the last day as `before`."""
         receipts = StoredReceipt.objects.of(guild).filter(key=self.series())
@@ -54,14 +54,14 @@ class ReceiptsView(_SeriesView):
 
 
 class ReceiptView(_SeriesView):
-    @route(Permission.LOOK, Receipt, query=SeriesQuery)
+    @route(Permission.VIEW_SCANS_AND_RECEIPTS, Receipt, query=SeriesQuery)
     def get(self, request: Request, guild: str, day: str) -> Response:
         """One day's signed receipt."""
         return Response(Raw(self.receipt().document))
 
 
 class LeavesView(_SeriesView):
-    @route(Permission.LOOK, Items(RequestLeaf, UnsettledLeaf), query=SeriesQuery)
+    @route(Permission.VIEW_SCANS_AND_RECEIPTS, Items(RequestLeaf, UnsettledLeaf), query=SeriesQuery)
     def get(self, request: Request, guild: str, day: str) -> StreamingHttpResponse:
         """All of the receipt's leaves, in the tree's order."""
         pieces = evidence.leaves_json(self.receipt())
@@ -69,7 +69,7 @@ class LeavesView(_SeriesView):
 
 
 class ProofView(_SeriesView):
-    @route(Permission.LOOK, Proof, query=SeriesQuery)
+    @route(Permission.VIEW_SCANS_AND_RECEIPTS, Proof, query=SeriesQuery)
     def get(self, request: Request, guild: str, day: str, id: UUID) -> Response:
         """Proves that the request with this correlation id is in the receipt."""
         return Response(evidence.prove(self.receipt(), id))

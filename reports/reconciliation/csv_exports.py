@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 
 from costledger.errors import Invalid
-from costledger.spreadsheets.reader import Row, Table
+from costledger.spreadsheets.reader import Row, Spreadsheet
 from reports.reconciliation.bills import Bill
 from reports.reconciliation.names import anthropic_kind, split_line_item
 
@@ -78,7 +78,7 @@ _READERS: dict[tuple[str, ...], Callable[[Bill, Row, str | None], None]] = {
 
 
 def read(data: bytes) -> Bill:
-    table, bill = Table(data, *_READERS), Bill()
+    table, bill = Spreadsheet(data, *_READERS), Bill()
     mark, add = table.decimal_mark(_NUMBERS), _READERS[tuple(table.layout)]
     for row in table:
         try:

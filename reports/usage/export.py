@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from attempts.ledger.shapes import AttemptJson
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from reports.usage import listing
 from reports.usage.selection import Selection
 
@@ -39,7 +39,7 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def to_csv(entries: Iterable[Entry], *, header: bool = True) -> str:
+def to_csv(entries: Iterable[AttemptRow], *, header: bool = True) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     if header:

@@ -10,8 +10,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from attempts.ledger.models import Attempt
-from attempts.ledger.queries import read_entries
-from attempts.values.rows import Entry
+from attempts.ledger.queries import read_attempts
+from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.db.transactions import snapshot
 from costledger.errors import Invalid
@@ -27,7 +27,7 @@ class Cursor(NamedTuple):
 
 
 class Page(NamedTuple):
-    entries: list[Entry]
+    entries: list[AttemptRow]
     next: Cursor | None
 
 
@@ -71,7 +71,7 @@ def page(guild_id: str, selection: Selection, before: Cursor | None, limit: int)
     return Page(entries[:limit], Cursor(entries[limit - 1].started_at, entries[limit - 1].uuid))
 
 
-def all_pages(guild_id: str, selection: Selection, limit: int = 5000) -> Iterator[list[Entry]]:
+def all_pages(guild_id: str, selection: Selection, limit: int = 5000) -> Iterator[list[AttemptRow]]:
     cursor = None
     while True:
         entries, cursor = page(guild_id, selection, cursor, limit)
@@ -80,21 +80,21 @@ def all_pages(guild_id: str, selection: Selection, limit: int = 5000) -> Iterato
             return
 
 
-def _newest(attempts: QuerySet[Attempt], count: int) -> list[Entry]:
-    return read_entries(attempts.order_by("-started_at", "-uuid")[:count])
+def _newest(attempts: QuerySet[Attempt], count: int) -> list[AttemptRow]:
+    return read_attempts(attempts.order_by("-started_at", "-uuid")[:count])
 
 
-def _newest_of_few(attempts: QuerySet[Attempt], count: int) -> list[Entry]:
+def _newest_of_few(attempts: QuerySet[Attempt], count: int) -> list[AttemptRow]:
     """Sorted here, because ORDER BY would tempt the database to walk the whole index of time."""
     keys = sorted(attempts.values_list("started_at", "uuid", "pk"), reverse=True)[:count]
-    entries = read_entries(Attempt.across_guilds.filter(pk__in=[pk for *_, pk in keys]))
+    entries = read_attempts(Attempt.across_guilds.filter(pk__in=[pk for *_, pk in keys]))
     return sorted(entries, key=lambda entry: (entry.started_at, entry.uuid), reverse=True)
 
 
 def _filtered(
     attempts: QuerySet[Attempt], stretches: Iterator[_Stretch], count: int
-) -> list[Entry]:
-    entries: list[Entry] = []
+) -> list[AttemptRow]:
+    entries: list[AttemptRow] = []
     for stretch in stretches:
         within = attempts.filter(
             started_at__gte=clock.midnight(stretch.first),

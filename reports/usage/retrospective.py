@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from msgspec import Meta
 
 from attempts.ledger.models import Attempt
-from attempts.ledger.queries import aggregate, read_entries, read_totals
+from attempts.ledger.queries import aggregate, read_attempts, read_totals
 from attempts.ledger.totals import TotalRow
 from attempts.values.rows import Dimensions
 from costledger import clock
@@ -71,7 +71,7 @@ def _one_by_one(
         earliest.setdefault(row.bucket, max(rate.effective_at, clock.midnight(row.day)))
     for since in set(earliest.values()):
         buckets = [bucket for bucket, start in earliest.items() if start == since]
-        for entry in read_entries(attempts.filter(bucket__in=buckets, started_at__gte=since)):
+        for entry in read_attempts(attempts.filter(bucket__in=buckets, started_at__gte=since)):
             found = rate_at(entry, entry.started_at)
             if found and (charge := found.tariff.charge(entry.usage)):
                 yield found.currency, 1, charge.cost_micros

@@ -17,7 +17,7 @@ from attempts.ledger.transaction import commit
 from attempts.ledger.writer import writer
 from attempts.values.completion import Completion
 from attempts.values.reservation import Reservation
-from attempts.values.rows import Caller, Entry
+from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import AccountingUnavailable
 from guilds.directory import create_guild
 from pricing.tariff import Usage
@@ -45,7 +45,7 @@ def race(work, arguments):
 def test_racing_reservations_never_exceed_the_quota(admin):
     admin.put("/limits", dailyAttempts=25)
     results = race(lambda _: commit([reserve(), reserve()]), range(40))
-    assert sum(isinstance(result, Entry) for pair in results for result in pair) == 25
+    assert sum(isinstance(result, AttemptRow) for pair in results for result in pair) == 25
     assert (len(attempts()), verification.verify("tea")) == (25, [])
 
 
@@ -82,7 +82,7 @@ class Stalling(msgspec.Struct):
     caller: Caller = BOT
     id: uuid.UUID = msgspec.field(default_factory=uuid.uuid4)
 
-    def apply(self, book):
+    def apply(self, ledger):
         self.release.wait(10)
 
 

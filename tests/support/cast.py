@@ -14,7 +14,7 @@ from django.test import Client
 
 from attempts.ledger import transaction as ledger_transaction
 from attempts.ledger.models import Attempt
-from attempts.ledger.queries import read_entries
+from attempts.ledger.queries import read_attempts
 from costledger import wire
 from guilds import keys, people, providers
 from guilds.models import HOUSE
@@ -62,7 +62,7 @@ def call(tokens=100, **fields):
 
 
 def attempts(guild_id="tea"):
-    return read_entries(Attempt.objects.of(guild_id).order_by("pk"))
+    return read_attempts(Attempt.objects.of(guild_id).order_by("pk"))
 
 
 def command(*args, **options):
@@ -95,9 +95,9 @@ def browser_of(user):
 
 
 @contextmanager
-def failing_commits(times=10**9, *, after_commit=False, when=lambda book: True):
+def failing_commits(times=10**9, *, after_commit=False, when=lambda ledger: True):
     """Make ledger commits fail, or succeed with their acknowledgement lost."""
-    save, failures = ledger_transaction.Book.save, []
+    save, failures = ledger_transaction.LedgerTransaction.save, []
 
     def fail():
         failures.append(1)
@@ -109,13 +109,13 @@ def failing_commits(times=10**9, *, after_commit=False, when=lambda book: True):
             transaction.on_commit(fail) if after_commit else fail()
 
     with (
-        patch.object(ledger_transaction.Book, "save", faulty_save),
+        patch.object(ledger_transaction.LedgerTransaction, "save", faulty_save),
         patch.object(ledger_transaction, "RETRY_DELAYS_SECONDS", (0, 0, 0)),
     ):
         yield failures
 
 
-def ends_an_attempt(book):
+def ends_an_attempt(ledger):
     return any(not entry.is_pending for entry in transaction._changed.values())
 
 

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from django.conf import settings
 from django.db import Error as DatabaseError
 
-from attempts.calls.destinations import Route, RouteCache
+from attempts.calls.destinations import Destination, DestinationCache
 from attempts.dispatch import transport
 from attempts.dispatch.dispatcher import Call, Dispatcher
 from attempts.intake.gateway import requests, responses
@@ -29,7 +29,7 @@ _QUERY = re.compile(rb"[\w.~%=&+,:\[\]-]{0,2000}")
 
 class Gateway:
     def __init__(self) -> None:
-        self._routes = RouteCache()
+        self._destinations = DestinationCache()
         self._dispatcher = Dispatcher()
         self._calls_in_flight = 0
 
@@ -47,15 +47,19 @@ class Gateway:
             if provider and not endpoint:
                 protocol = await self._protocol_of_provider(provider, protocol)
             guild_id = headers.get("x-costledger-guild")
-            route = await self._routes.get(digest(_key_in(headers)), guild_id, protocol, provider)
-            forwarded = requests.forwarded_headers(headers, route.journal.caller.operator_paid)
+            destination = await self._destinations.get(
+                digest(_key_in(headers)), guild_id, protocol, provider
+            )
+            forwarded = requests.forwarded_headers(
+                headers, destination.journal.caller.operator_paid
+            )
             if endpoint is None:
-                await self._list_models(route, forwarded, _query_of(scope), send)
+                await self._list_models(destination, forwarded, _query_of(scope), send)
                 return
             body = await bodies.read_body(receive)
-            call = requests.read_call(endpoint, route.upstream.name, headers, forwarded, body)
+            call = requests.read_call(endpoint, destination.upstream.name, headers, forwarded, body)
             call.query = _query_of(scope)
-            await self._meter(route, call, receive, send)
+            await self._meter(destination, call, receive, send)
         except Refusal as refusal:
             await responses.refuse(send, protocol, refusal, [])
         except bodies.ClientLeft:
@@ -69,10 +73,14 @@ class Gateway:
             await asyncio.sleep(0.05)
         await self._dispatcher.transport.close()
 
-    async def _meter(self, route: Route, call: Call, receive: Receive, send: Send) -> None:
+    async def _meter(
+        self, destination: Destination, call: Call, receive: Receive, send: Send
+    ) -> None:
         protocol, stream = call.endpoint.protocol, ClientStream(receive, send)
         try:
-            sent = await self._dispatcher.dispatch(route.journal, route.upstream, call, stream)
+            sent = await self._dispatcher.dispatch(
+                destination.journal, destination.upstream, call, stream
+            )
         except Refusal as refusal:
             if stream.is_open:
                 await stream.end(streams.error_event(call.endpoint, refusal.code, refusal.detail))
@@ -83,7 +91,7 @@ class Gateway:
                 raise
             return
         reply, completion = sent.reply, sent.reply.completion
-        await route.learn_from(completion)
+        await destination.learn_from(completion)
         if reply.response is None:
             fault = responses.provider_fault(completion.error)
             await responses.refuse(send, protocol, fault, responses.ledger_headers(sent.record))
@@ -99,9 +107,12 @@ class Gateway:
             await stream.end(reply.body)
 
     async def _list_models(
-        self, route: Route, forwarded: dict[str, str], query: str, send: Send
+        self, destination: Destination, forwarded: dict[str, str], query: str, send: Send
     ) -> None:
-        url, headers = route.upstream.url(MODELS_PATH) + query, route.upstream.headers(forwarded)
+        url, headers = (
+            destination.upstream.url(MODELS_PATH) + query,
+            destination.upstream.headers(forwarded),
+        )
         try:
             async with asyncio.timeout(settings.CALL_DEADLINE_SECONDS):
                 response = await self._dispatcher.transport.send("GET", url, headers, b"")

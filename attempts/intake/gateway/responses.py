@@ -8,7 +8,7 @@ import httpx
 from django.conf import settings
 
 from attempts.protocols.endpoints import error_body
-from attempts.values.rows import Entry
+from attempts.values.rows import AttemptRow
 from costledger.errors import LimitReached, Refusal
 from costledger.http.bodies import RawHeaders, Receive, Send, send_whole
 
@@ -32,7 +32,7 @@ def attempt_header(attempt_id: UUID) -> RawHeaders:
     return [(b"x-costledger-attempt-id", str(attempt_id).encode())]
 
 
-def ledger_headers(entry: Entry) -> RawHeaders:
+def ledger_headers(entry: AttemptRow) -> RawHeaders:
     headers = attempt_header(entry.uuid)
     if entry.cost_micros is not None:
         headers.append((b"x-costledger-cost-micros", b"%d" % entry.cost_micros))
@@ -76,7 +76,7 @@ class ClientStream:
         return self._watcher is not None
 
     async def open(
-        self, record: Entry, response: httpx.Response, deadline: asyncio.Timeout
+        self, record: AttemptRow, response: httpx.Response, deadline: asyncio.Timeout
     ) -> None:
         self._watcher = asyncio.create_task(self._watch(deadline))
         headers = [

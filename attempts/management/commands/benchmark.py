@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from attempts.offline.logbook import open_logbook
-from attempts.offline.manifest import PROXY, Entry, Manifest
+from attempts.offline.manifest import PROXY, AttemptRow, Manifest
 from attempts.offline.prices import price_in_folder
 from attempts.offline.runner import FATAL_ERRORS, Bounds, Runner
 from attempts.offline.runs import RunFolder, benchmark_root
@@ -57,7 +57,7 @@ class Command(commands.Command):
     def prepare(self, seed: int, credit: list[str], **given: Any) -> None:
         """Build the manifest. Calls no provider."""
         manifest, credits = Manifest(benchmark_root()), list(credit)
-        entries: list[Entry] = []
+        entries: list[AttemptRow] = []
         if min(given["text_cases"], given["image_cases"], given["pair_cases"]) < 1:
             raise Invalid("A number of cases must be at least 1.")
         if given["text"]:

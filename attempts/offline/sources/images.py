@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from attempts.offline.manifest import Entry, seeded_sample
+from attempts.offline.manifest import AttemptRow, seeded_sample
 from costledger.errors import Invalid, Refusal
 from costledger.files import write_durably
 from costledger.spreadsheets.reader import read_file
@@ -43,7 +43,7 @@ def _fitted(image: Image.Image) -> bytes:
 
 def read(
     folder: Path, assets: Path, count: int, seed: int, note: Callable[[str], None]
-) -> list[Entry]:
+) -> list[AttemptRow]:
     classes = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
     if not {"spam", "ham"} <= classes.keys():
         raise Invalid(f"{folder} needs the folders spam and ham.")
@@ -62,5 +62,7 @@ def read(
         except Refusal as refusal:  # Collections of spam are full of broken files.
             note(f"Left out {path}: {refusal.detail}")
             continue
-        entries.append(Entry(f"image:{path.relative_to(folder)}", "image", is_spam, images=[asset]))
+        entries.append(
+            AttemptRow(f"image:{path.relative_to(folder)}", "image", is_spam, images=[asset])
+        )
     return entries

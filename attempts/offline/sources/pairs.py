@@ -8,11 +8,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from attempts.offline.manifest import Entry, seeded_sample
+from attempts.offline.manifest import AttemptRow, seeded_sample
 from attempts.offline.sources.archives import Archives
 from attempts.offline.sources.images import store_image
 from costledger.errors import Invalid
-from costledger.spreadsheets.reader import Table, read_file
+from costledger.spreadsheets.reader import Spreadsheet, read_file
 
 CREDIT = "Pairs in the layout of DISC21, the Image Similarity Challenge data set made by Meta AI."
 _COLUMNS = ("query_id", "reference_id")
@@ -23,10 +23,12 @@ def _listed_pairs(path: Path) -> set[tuple[str, str]]:
     data = read_file(path)
     if bare := _NO_HEADER.match(data):  # The published ground truth has no header row.
         data = b"query_id" + bare[2] + b"reference_id\n" + bare[1]
-    return {(row.text("query_id"), row.text("reference_id")) for row in Table(data, _COLUMNS)}
+    return {(row.text("query_id"), row.text("reference_id")) for row in Spreadsheet(data, _COLUMNS)}
 
 
-def read(path: Path, locations: Sequence[str], assets: Path, count: int, seed: int) -> list[Entry]:
+def read(
+    path: Path, locations: Sequence[str], assets: Path, count: int, seed: int
+) -> list[AttemptRow]:
     """Half are matches. The other half pair a query with a reference that is not its own."""
     listed = _listed_pairs(path)
     with Archives() as archives:
@@ -43,7 +45,7 @@ def read(path: Path, locations: Sequence[str], assets: Path, count: int, seed: i
         )
         asset = cache(lambda stem: store_image(archives.read(stem), assets, stem))
         return [
-            Entry(
+            AttemptRow(
                 f"pair:{query}:{reference}",
                 "pair",
                 (query, reference) in listed,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from attempts.offline.manifest import Entry, seeded_sample
-from costledger.spreadsheets.reader import Row, Table, read_file
+from attempts.offline.manifest import AttemptRow, seeded_sample
+from costledger.spreadsheets.reader import Row, Spreadsheet, read_file
 
 MAX_FILE_BYTES = 2**30
 JIGSAW_LABELS = ("toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate")
@@ -26,16 +26,16 @@ def _label(row: Row, column: str) -> bool | None:
 
 def read(
     path: Path, id_column: str, text_column: str, labels: Sequence[str], count: int, seed: int
-) -> list[Entry]:
+) -> list[AttemptRow]:
     """A case is positive if any of its labels is."""
-    table = Table(read_file(path, MAX_FILE_BYTES), (id_column, text_column, *labels))
+    table = Spreadsheet(read_file(path, MAX_FILE_BYTES), (id_column, text_column, *labels))
 
-    def entries() -> Iterator[tuple[bytes, Entry]]:
+    def entries() -> Iterator[tuple[bytes, AttemptRow]]:
         for row in table:
             flags = [_label(row, column) for column in labels]
             text = row.text(text_column).replace("\r\n", "\n")
             if text and None not in flags:
                 case_id = f"text:{row.require(id_column, row.text(id_column))}"
-                yield " ".join(text.split()).encode(), Entry(case_id, "text", any(flags), text)
+                yield " ".join(text.split()).encode(), AttemptRow(case_id, "text", any(flags), text)
 
     return seeded_sample(entries(), count, seed)

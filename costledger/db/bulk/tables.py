@@ -22,7 +22,7 @@ def _driver() -> Any:
     return import_module(f"costledger.db.bulk.{name}")
 
 
-class Table(Generic[Row]):
+class BulkTable(Generic[Row]):
     """Moves structs to and from a model's table. The first column of `key` leads its index."""
 
     def __init__(self, model: type[models.Model], row: type[Row], key: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 
 from attempts.hosting import intervals
-from attempts.hosting.intervals import Details, Kind, Writer
+from attempts.hosting.intervals import Author, Details, Kind
 from costledger import clock, wire
 from costledger.cli import commands
 from costledger.errors import Refusal
@@ -134,9 +134,9 @@ def _details(options: dict[str, Any]) -> Details:
     return wire.convert({wire.camel(name): options[name] for name in _DETAILS}, Details)
 
 
-def _writer(options: dict[str, Any]) -> Writer:
+def _writer(options: dict[str, Any]) -> Author:
     startup.prepare()
-    return Writer(get_guild(options["guild"]).id, COMMAND_LINE, "cli")
+    return Author(get_guild(options["guild"]).id, COMMAND_LINE, "cli")
 
 
 def _run(command: list[str]) -> int:
