@@ -18,10 +18,10 @@ class LedgerJournal:
     async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> AttemptRow:
         claim = OUR_CLAIM + claim
         step = Reserve(caller=self.caller, item=reservation, endpoint=endpoint, claim=claim)
-        entry = await writer.apply(step)
-        if not entry.is_claimed_by(claim):
+        attempt = await writer.apply(step)
+        if not attempt.is_claimed_by(claim):
             raise AlreadyDispatched
-        return entry
+        return attempt
 
     async def finalize(self, attempt_id: UUID, completion: Completion) -> AttemptRow:
         try:

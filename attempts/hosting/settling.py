@@ -87,16 +87,16 @@ class _Settling:
         stored = REQUESTS.select(correlation_id=ids)
         self._settled = {row.correlation_id: row for row in stored if row.guild_id == guild_id}
         self._attempts: dict[UUID, list[AttemptRow]] = defaultdict(list)
-        for entry in self._ledger.loaded:
-            if entry.guild_id == guild_id:
-                self._attempts[entry.correlation_id].append(entry)
+        for attempt in self._ledger.loaded:
+            if attempt.guild_id == guild_id:
+                self._attempts[attempt.correlation_id].append(attempt)
         self._deducted = self._deductions(guild_id)
         self._new: list[Request] = []
 
     def _deductions(self, guild_id: str) -> set[UUID]:
-        entries = (entry for entries in self._attempts.values() for entry in entries)
+        attempts = (each for related in self._attempts.values() for each in related)
         # Deductions are made while a day is being closed, so today's attempts have none.
-        older = [entry.uuid for entry in entries if entry.day < self._ledger.now.date()]
+        older = [attempt.uuid for attempt in attempts if attempt.day < self._ledger.now.date()]
         found = Deduction.objects.of(guild_id).filter(attempt_id__in=older)
         return set(found.values_list("attempt_id", flat=True))
 
@@ -146,14 +146,14 @@ class _Settling:
             for e in self._attempts[step.item.correlation_id]
             if not step.at or e.started_at <= step.at
         ]
-        calls = [entry for entry in attempts if entry.role]
+        calls = [attempt for attempt in attempts if attempt.role]
         if not any(map(step.caller.owns, calls)):
             detail = "This key has no attempt with a role under this correlation id."
             raise NotFound(detail, "attempt_not_found")
         if len(calls) > MAX_CALLS:
             raise Conflict("too_many_calls", f"A request can hold {MAX_CALLS} calls at most.")
         deadline = call_deadline_before(self._ledger.now)
-        if any(entry.is_pending and entry.started_at > deadline for entry in attempts):
+        if any(attempt.is_pending and attempt.started_at > deadline for attempt in attempts):
             raise Conflict("attempts_pending", "An attempt of this request has not ended yet.")
         return sorted(calls, key=lambda call: (call.started_at, call.retry, call.uuid))
 

@@ -43,4 +43,4 @@ def stuck_holds(guild_id: str) -> list[AttemptRow]:
         .filter(started_at__gte=clock.midnight(month_start))
         .exclude(hold_micros=0)
     )
-    return sorted(read_attempts(stuck[:LISTED_HOLDS]), key=lambda entry: entry.started_at)
+    return sorted(read_attempts(stuck[:LISTED_HOLDS]), key=lambda attempt: attempt.started_at)

@@ -55,9 +55,9 @@ def read_totals(totals: QuerySet[Total]) -> list[TotalRow]:
 def scan(attempts: QuerySet[Attempt]) -> Iterator[AttemptRow]:
     """One guild's attempts, oldest first, a bounded page at a time."""
     ordered = page = attempts.order_by("started_at", "uuid")
-    while entries := read_attempts(page[:_PAGE_ROWS]):
-        yield from entries
-        last = entries[-1]
+    while rows := read_attempts(page[:_PAGE_ROWS]):
+        yield from rows
+        last = rows[-1]
         page = ordered.filter(started_at__gte=last.started_at).exclude(
             started_at=last.started_at, uuid__lte=last.uuid
         )

@@ -22,9 +22,9 @@ def estimate_status(attempts: int, priced: int, usage_known: int, covered: int) 
     return "Partial estimate" if usage_known else "Usage unknown"
 
 
-def status_of(entry: AttemptRow) -> EstimateStatus:
-    priced, usage_known = entry.rate_id is not None, entry.input_tokens is not None
-    return estimate_status(1, priced, usage_known, entry.covered)
+def status_of(attempt: AttemptRow) -> EstimateStatus:
+    priced, usage_known = attempt.rate_id is not None, attempt.input_tokens is not None
+    return estimate_status(1, priced, usage_known, attempt.covered)
 
 
 class DispatchItem(Body):
@@ -91,44 +91,44 @@ class AttemptJson(Body, gc=False):
     estimate_status: EstimateStatus
 
     @classmethod
-    def of(cls, entry: AttemptRow, **extra: Any) -> Self:
+    def of(cls, attempt: AttemptRow, **extra: Any) -> Self:
         return cls(
-            id=entry.uuid,
-            correlation_id=entry.correlation_id,
-            model=entry.model,
-            served_model=entry.served_model or None,
-            provider=entry.provider or None,
-            key=entry.key or None,
-            purpose=entry.purpose,
-            mode=entry.mode or None,
-            retry=entry.retry,
-            verification=entry.verification,
-            rule_ids=entry.rule_ids,
-            analysis_kind=entry.analysis_kind or None,
-            task=entry.task or None,
-            role=entry.role or None,
-            scan_id=entry.scan_id,
-            operator_paid=entry.operator_paid,
-            training=entry.training,
-            max_input_tokens=entry.max_input_tokens,
-            max_output_tokens=entry.max_output_tokens,
-            started_at=clock.format_time(entry.started_at),
-            completed_at=clock.format_time(entry.completed_at) if entry.completed_at else None,
-            outcome=entry.outcome,
-            error=entry.error or None,
-            input_tokens=entry.input_tokens,
-            output_tokens=entry.output_tokens,
-            cache_read_tokens=entry.cache_read_tokens,
-            cache_write_tokens=entry.cache_write_tokens,
-            long_cache_write_tokens=entry.long_cache_write_tokens,
-            reasoning_tokens=entry.reasoning_tokens,
-            currency=entry.currency or None,
-            cost_micros=micros_text(entry.cost_micros),
-            hold_micros=str(entry.hold_micros),
-            pricing_revision=entry.pricing_revision,
-            house_rate=entry.house_rate,
-            covered=entry.covered,
-            estimate_status=status_of(entry),
+            id=attempt.uuid,
+            correlation_id=attempt.correlation_id,
+            model=attempt.model,
+            served_model=attempt.served_model or None,
+            provider=attempt.provider or None,
+            key=attempt.key or None,
+            purpose=attempt.purpose,
+            mode=attempt.mode or None,
+            retry=attempt.retry,
+            verification=attempt.verification,
+            rule_ids=attempt.rule_ids,
+            analysis_kind=attempt.analysis_kind or None,
+            task=attempt.task or None,
+            role=attempt.role or None,
+            scan_id=attempt.scan_id,
+            operator_paid=attempt.operator_paid,
+            training=attempt.training,
+            max_input_tokens=attempt.max_input_tokens,
+            max_output_tokens=attempt.max_output_tokens,
+            started_at=clock.format_time(attempt.started_at),
+            completed_at=clock.format_time(attempt.completed_at) if attempt.completed_at else None,
+            outcome=attempt.outcome,
+            error=attempt.error or None,
+            input_tokens=attempt.input_tokens,
+            output_tokens=attempt.output_tokens,
+            cache_read_tokens=attempt.cache_read_tokens,
+            cache_write_tokens=attempt.cache_write_tokens,
+            long_cache_write_tokens=attempt.long_cache_write_tokens,
+            reasoning_tokens=attempt.reasoning_tokens,
+            currency=attempt.currency or None,
+            cost_micros=micros_text(attempt.cost_micros),
+            hold_micros=str(attempt.hold_micros),
+            pricing_revision=attempt.pricing_revision,
+            house_rate=attempt.house_rate,
+            covered=attempt.covered,
+            estimate_status=status_of(attempt),
             **extra,
         )
 

@@ -38,35 +38,35 @@ class _Opening(msgspec.Struct, kw_only=True):
     def _open(self, ledger: LedgerTransaction, started_at: datetime) -> tuple[AttemptRow, bool]:
         """The stored attempt if this is a replay, or else a new one with its price."""
         account = ledger.account(self.caller)
-        entry = rows.reserved(self.caller, self.item, self.endpoint, started_at)
+        attempt = rows.reserved(self.caller, self.item, self.endpoint, started_at)
         if stored := ledger.find(self.caller, self.id):
-            if rows.content_of(stored) != rows.content_of(entry):
+            if rows.content_of(stored) != rows.content_of(attempt):
                 raise _id_taken()
             return ledger.get(self.caller, self.id), False
-        if entry.scan_id and entry.scan_id not in account.scans:
+        if attempt.scan_id and attempt.scan_id not in account.scans:
             raise NotFound("This guild has no such scan.", "scan_not_found")
         rate = account.prices.rate_for(
-            entry.model, entry.provider, started_at, operator_paid=entry.operator_paid
+            attempt.model, attempt.provider, started_at, operator_paid=attempt.operator_paid
         )
         if rate:
-            entry.rate_id, entry.pricing_revision = rate.pk, rate.revision
-            entry.currency, entry.house_rate = rate.currency, rate.is_house
-        entry.training = account.rules_for(entry.key, entry.operator_paid).training
-        return entry, True
+            attempt.rate_id, attempt.pricing_revision = rate.pk, rate.revision
+            attempt.currency, attempt.house_rate = rate.currency, rate.is_house
+        attempt.training = account.rules_for(attempt.key, attempt.operator_paid).training
+        return attempt, True
 
 
 def _id_taken() -> Conflict:
     return Conflict("attempt_conflict", "This id was already used for a different attempt.")
 
 
-def _tariff(account: Account, entry: AttemptRow) -> Tariff | None:
-    return None if entry.rate_id is None else account.prices.by_id(entry.rate_id).tariff
+def _tariff(account: Account, attempt: AttemptRow) -> Tariff | None:
+    return None if attempt.rate_id is None else account.prices.by_id(attempt.rate_id).tariff
 
 
-def _check_may_end(ledger: LedgerTransaction, caller: Caller, entry: AttemptRow) -> None:
+def _check_may_end(ledger: LedgerTransaction, caller: Caller, attempt: AttemptRow) -> None:
     """Otherwise a client could end its gateway call first, with no usage, and pay nothing."""
-    if entry.claim.startswith(OUR_CLAIM) and not (
-        caller.is_admin and entry.started_at < call_deadline_before(ledger.now)
+    if attempt.claim.startswith(OUR_CLAIM) and not (
+        caller.is_admin and attempt.started_at < call_deadline_before(ledger.now)
     ):
         raise Conflict(
             "attempt_in_flight",
@@ -80,20 +80,22 @@ class Reserve(_Opening, kw_only=True):
     claim: str = ""
 
     def apply(self, ledger: LedgerTransaction) -> AttemptRow:
-        entry, is_new = self._open(ledger, ledger.now)
+        attempt, is_new = self._open(ledger, ledger.now)
         if not is_new:
-            return Dispatch(self.caller, self.id, self.claim).apply(ledger) if self.claim else entry
+            return (
+                Dispatch(self.caller, self.id, self.claim).apply(ledger) if self.claim else attempt
+            )
         account = ledger.account(self.caller)
         if not account.active:
             raise Forbidden("This guild is inactive, and can start no calls.", "guild_inactive")
-        if entry.scan_id:
-            scan = account.scans[entry.scan_id]
+        if attempt.scan_id:
+            scan = account.scans[attempt.scan_id]
             if scan.state != Scan.State.OPEN:
                 raise Forbidden(f"This scan is {scan.state}.", f"scan_{scan.state}")
             ledger.admission.admit_to_scan(scan)
-        rules = account.rules_for(entry.key, entry.operator_paid)
-        entry.hold_micros = ledger.admission.admit(entry, rules, _tariff(account, entry))
-        return ledger.put(None, rows.dispatched(entry, self.claim) if self.claim else entry)
+        rules = account.rules_for(attempt.key, attempt.operator_paid)
+        attempt.hold_micros = ledger.admission.admit(attempt, rules, _tariff(account, attempt))
+        return ledger.put(None, rows.dispatched(attempt, self.claim) if self.claim else attempt)
 
 
 class Dispatch(msgspec.Struct):
@@ -104,10 +106,10 @@ class Dispatch(msgspec.Struct):
     claim: str
 
     def apply(self, ledger: LedgerTransaction) -> AttemptRow:
-        entry = ledger.get(self.caller, self.id)
-        if entry.outcome != "reserved":
-            return entry
-        return ledger.put(entry, rows.dispatched(entry, self.claim))
+        attempt = ledger.get(self.caller, self.id)
+        if attempt.outcome != "reserved":
+            return attempt
+        return ledger.put(attempt, rows.dispatched(attempt, self.claim))
 
 
 class Finalize(msgspec.Struct):
@@ -119,19 +121,19 @@ class Finalize(msgspec.Struct):
     by_dispatcher: bool = False
 
     def apply(self, ledger: LedgerTransaction) -> AttemptRow:
-        entry = ledger.get(self.caller, self.id)
-        if not entry.is_pending:
-            return entry
+        attempt = ledger.get(self.caller, self.id)
+        if not attempt.is_pending:
+            return attempt
         if not self.by_dispatcher:
-            _check_may_end(ledger, self.caller, entry)
+            _check_may_end(ledger, self.caller, attempt)
         cancelled = self.completion.outcome == "failure" and self.completion.usage == UNKNOWN_USAGE
-        if entry.outcome == "reserved" and not cancelled:
+        if attempt.outcome == "reserved" and not cancelled:
             raise Conflict(
                 "attempt_not_dispatched",
                 "An attempt that was never dispatched can only end as a failure with no usage.",
             )
-        tariff = _tariff(ledger.account(self.caller), entry)
-        return ledger.put(entry, rows.completed(entry, self.completion, tariff, ledger.now))
+        tariff = _tariff(ledger.account(self.caller), attempt)
+        return ledger.put(attempt, rows.completed(attempt, self.completion, tariff, ledger.now))
 
 
 class Record(_Opening, kw_only=True):
@@ -142,16 +144,16 @@ class Record(_Opening, kw_only=True):
 
     def apply(self, ledger: LedgerTransaction) -> AttemptRow:
         at = self.started_at or ledger.now
-        entry, is_new = self._open(ledger, at)
-        if self.started_at and entry.started_at != self.started_at:
+        attempt, is_new = self._open(ledger, at)
+        if self.started_at and attempt.started_at != self.started_at:
             raise _id_taken()
-        if not entry.is_pending:
-            return entry
-        _check_may_end(ledger, self.caller, entry)
-        tariff = _tariff(ledger.account(self.caller), entry)
-        sent = entry if entry.claim else rows.dispatched(entry, RECORDED_CLAIM)
+        if not attempt.is_pending:
+            return attempt
+        _check_may_end(ledger, self.caller, attempt)
+        tariff = _tariff(ledger.account(self.caller), attempt)
+        sent = attempt if attempt.claim else rows.dispatched(attempt, RECORDED_CLAIM)
         ended = rows.completed(sent, self.completion, tariff, at)
-        return ledger.put(None if is_new else entry, ended, alert=self.started_at is None)
+        return ledger.put(None if is_new else attempt, ended, alert=self.started_at is None)
 
 
 class ReleaseHold(msgspec.Struct):
@@ -162,9 +164,9 @@ class ReleaseHold(msgspec.Struct):
     actor: str
 
     def apply(self, ledger: LedgerTransaction) -> AttemptRow:
-        entry = ledger.get(self.caller, self.id)
-        if not entry.hold_micros:
-            return entry
-        details = {"attempt": str(entry.uuid), "micros": str(entry.hold_micros)}
-        audit(entry.guild_id, self.actor, "hold.released", **details)
-        return ledger.put(entry, replace(entry, hold_micros=0))
+        attempt = ledger.get(self.caller, self.id)
+        if not attempt.hold_micros:
+            return attempt
+        details = {"attempt": str(attempt.uuid), "micros": str(attempt.hold_micros)}
+        audit(attempt.guild_id, self.actor, "hold.released", **details)
+        return ledger.put(attempt, replace(attempt, hold_micros=0))

@@ -76,6 +76,6 @@ def tally(rows: QuerySet[Any], by: str | None) -> list[Tally]:
     for values, measures in queries.sums(rows, *columns):
         currency, outcome = values[:2]
         key = values[-1] if by else None
-        entry = tallies.setdefault((key, currency), Tally(key, currency))
-        entry.add(currency, outcome, dict(zip(MEASURES, measures, strict=True)))
+        each = tallies.setdefault((key, currency), Tally(key, currency))
+        each.add(currency, outcome, dict(zip(MEASURES, measures, strict=True)))
     return sorted(tallies.values(), key=lambda t: (str(t.key), not t.currency, t.currency))

@@ -33,28 +33,28 @@ class TotalChanges:
     def __init__(self) -> None:
         self._rows: dict[tuple[str, date, UUID], TotalRow] = {}
 
-    def count(self, entry: AttemptRow, sign: int) -> None:
+    def count(self, attempt: AttemptRow, sign: int) -> None:
         """Add an attempt (+1) or take it out (-1). A change of state is one of each."""
-        key = (entry.guild_id, entry.day, entry.bucket)
+        key = (attempt.guild_id, attempt.day, attempt.bucket)
         row = self._rows.get(key)
         if row is None:
-            row = self._rows[key] = TotalRow(*key, *dimensions_of(entry))
+            row = self._rows[key] = TotalRow(*key, *dimensions_of(attempt))
         row.attempts += sign
-        row.hold_micros += sign * entry.hold_micros
-        if entry.claim:
+        row.hold_micros += sign * attempt.hold_micros
+        if attempt.claim:
             row.dispatched += sign
-        if entry.output_tokens is not None:
+        if attempt.output_tokens is not None:
             row.output_known += sign
-            row.output_tokens += sign * entry.output_tokens
-        if entry.input_tokens is not None:
+            row.output_tokens += sign * attempt.output_tokens
+        if attempt.input_tokens is not None:
             row.input_known += sign
-            row.covered += sign * entry.covered
-            row.input_tokens += sign * entry.input_tokens
-            row.cache_read_tokens += sign * (entry.cache_read_tokens or 0)
-            row.cache_write_tokens += sign * (entry.cache_write_tokens or 0)
-            row.long_cache_write_tokens += sign * (entry.long_cache_write_tokens or 0)
-            row.cost_exact += sign * (entry.cost_exact or 0)
-            row.cost_micros += sign * (entry.cost_micros or 0)
+            row.covered += sign * attempt.covered
+            row.input_tokens += sign * attempt.input_tokens
+            row.cache_read_tokens += sign * (attempt.cache_read_tokens or 0)
+            row.cache_write_tokens += sign * (attempt.cache_write_tokens or 0)
+            row.long_cache_write_tokens += sign * (attempt.long_cache_write_tokens or 0)
+            row.cost_exact += sign * (attempt.cost_exact or 0)
+            row.cost_micros += sign * (attempt.cost_micros or 0)
 
     def save(self) -> None:
         days: dict[tuple[str, date], QuotaRow] = {}

@@ -62,7 +62,7 @@ class LedgerTransaction:
         # Read under the locks, so that a guild's attempts never start before an earlier commit's.
         self.now = clock.now()
         self._oldest_day = self.now.date() - (RETENTION_DAYS - 1) * clock.DAY
-        self._stored = {(entry.guild_id, entry.uuid): entry for entry in self.loaded}
+        self._stored = {(attempt.guild_id, attempt.uuid): attempt for attempt in self.loaded}
         self._changed: dict[tuple[str, UUID], AttemptRow] = {}
         self._totals = TotalChanges()
         meters = CapMeters(caps_of(callers, self._accounts), self.now)
@@ -82,10 +82,10 @@ class LedgerTransaction:
     def get(self, caller: Caller, attempt_id: UUID) -> AttemptRow:
         """An attempt past retention is gone, whether or not cleanup has reached it yet."""
         self.account(caller)
-        entry = self.find(caller, attempt_id)
-        if entry is None or not caller.owns(entry) or entry.day < self._oldest_day:
+        attempt = self.find(caller, attempt_id)
+        if attempt is None or not caller.owns(attempt) or attempt.day < self._oldest_day:
             raise NotFound("This key has no such attempt.", "attempt_not_found")
-        return entry
+        return attempt
 
     def put(
         self, before: AttemptRow | None, after: AttemptRow, *, alert: bool = True
@@ -108,8 +108,10 @@ class LedgerTransaction:
 
     def save(self) -> None:
         changed = self._changed.items()
-        ATTEMPTS.insert([entry for key, entry in changed if key not in self._stored])
-        ATTEMPTS.update([entry for key, entry in changed if key in self._stored], CHANGING_COLUMNS)
+        ATTEMPTS.insert([attempt for key, attempt in changed if key not in self._stored])
+        ATTEMPTS.update(
+            [attempt for key, attempt in changed if key in self._stored], CHANGING_COLUMNS
+        )
         self._totals.save()
         self.admission.save()
 

@@ -53,13 +53,16 @@ def verify_deployment() -> list[str]:
 
 def _verify_attempts(guild_id: str, attempts: QuerySet[Attempt]) -> Iterator[str]:
     prices = PriceSource.of(guild_id)
-    for entry in scan(attempts):
-        tariff = prices.by_id(entry.rate_id).tariff if entry.rate_id else None
-        cost = cost_of(entry.completion, tariff, entry.endpoint)
-        if cost != Cost(entry.cost_exact, entry.cost_micros, entry.covered):
-            yield f"attempt {entry.uuid}: its cost is {entry.cost_micros}, not {cost.micros}"
-        if (entry.day, entry.bucket) != (entry.started_at.date(), bucket_of(dimensions_of(entry))):
-            yield f"attempt {entry.uuid}: it is filed under the wrong day or bucket"
+    for attempt in scan(attempts):
+        tariff = prices.by_id(attempt.rate_id).tariff if attempt.rate_id else None
+        cost = cost_of(attempt.completion, tariff, attempt.endpoint)
+        if cost != Cost(attempt.cost_exact, attempt.cost_micros, attempt.covered):
+            yield f"attempt {attempt.uuid}: its cost is {attempt.cost_micros}, not {cost.micros}"
+        if (attempt.day, attempt.bucket) != (
+            attempt.started_at.date(),
+            bucket_of(dimensions_of(attempt)),
+        ):
+            yield f"attempt {attempt.uuid}: it is filed under the wrong day or bucket"
 
 
 def _verify_totals(guild_id: str, start: date, expected: list[TotalRow]) -> Iterator[str]:

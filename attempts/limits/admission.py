@@ -36,23 +36,23 @@ class Admission:
         self._refused: set[tuple[Rules, Cap]] = set()
         self._flight_start = call_deadline_before(now)
 
-    def admit(self, entry: AttemptRow, rules: Rules, tariff: Tariff | None) -> int:
+    def admit(self, attempt: AttemptRow, rules: Rules, tariff: Tariff | None) -> int:
         """Return the hold that the attempt takes, or raise the refusal."""
         try:
-            if rules.tasks is not None and entry.task not in rules.tasks:
+            if rules.tasks is not None and attempt.task not in rules.tasks:
                 allowed = ", ".join(rules.tasks) or "none"
                 raise Forbidden(f"This key's tasks are: {allowed}.", "task_not_allowed")
             hold = 0
             for cap in rules.caps:
                 if cap.currency:
-                    hold = _hold(entry, cap, tariff)
-                if not (cap.spares_students and entry.role in STUDENT_ROLES):
+                    hold = _hold(attempt, cap, tariff)
+                if not (cap.spares_students and attempt.role in STUDENT_ROLES):
                     self._check(cap, rules, hold if cap.currency else 1)
-            if rules.in_flight is not None and self._in_flight(entry) >= rules.in_flight:
+            if rules.in_flight is not None and self._in_flight(attempt) >= rules.in_flight:
                 detail = f"This key may have {rules.in_flight:,} attempts in flight at once."
                 raise LimitReached("too_many_in_flight", detail, BRIEF_WAIT_SECONDS)
         except Refusal:
-            self._changes[entry.guild_id, entry.day.isoformat(), GUILD, ""].refusals += 1
+            self._changes[attempt.guild_id, attempt.day.isoformat(), GUILD, ""].refusals += 1
             raise
         return hold
 
@@ -124,10 +124,10 @@ class Admission:
         detail = f"{cap.title} is {cap.quantity(cap.amount)}: {use}."
         raise LimitReached(code, f"{detail} It resets at {clock.format_time(resets)}.", wait)
 
-    def _in_flight(self, entry: AttemptRow) -> int:
-        key = (entry.guild_id, entry.key)
+    def _in_flight(self, attempt: AttemptRow) -> int:
+        key = (attempt.guild_id, attempt.key)
         if key not in self._stored_in_flight:
-            pending = pending_attempts(entry.guild_id, self._flight_start.date(), key=entry.key)
+            pending = pending_attempts(attempt.guild_id, self._flight_start.date(), key=attempt.key)
             self._stored_in_flight[key] = pending.filter(started_at__gt=self._flight_start).count()
         return self._stored_in_flight[key] + self._more_in_flight[key]
 
@@ -142,24 +142,24 @@ class Admission:
         return [Event(guild_id=cap.guild_id, identity=identity, message=message, at=self._now)]
 
 
-def _hold(entry: AttemptRow, cap: Cap, tariff: Tariff | None) -> int:
-    output_tokens = entry.max_output_tokens
+def _hold(attempt: AttemptRow, cap: Cap, tariff: Tariff | None) -> int:
+    output_tokens = attempt.max_output_tokens
     if output_tokens is None:
         output_tokens = settings.HOLD_OUTPUT_TOKENS
-    if entry.endpoint == "embeddings":
+    if attempt.endpoint == "embeddings":
         output_tokens = 0
-    needs_output_price = output_tokens and entry.endpoint != "systemone"
+    needs_output_price = output_tokens and attempt.endpoint != "systemone"
     if (
         tariff is None
-        or entry.currency != cap.currency
+        or attempt.currency != cap.currency
         or (needs_output_price and tariff.base.output is None)
     ):
         raise Forbidden(
-            f"{cap.title} admits only calls that it can price. Give {entry.model} a rate in "
+            f"{cap.title} admits only calls that it can price. Give {attempt.model} a rate in "
             f"{cap.currency}{', with an output price' if needs_output_price else ''}.",
             "rate_not_configured",
         )
-    input_tokens = entry.max_input_tokens
+    input_tokens = attempt.max_input_tokens
     if input_tokens is None:
         input_tokens = settings.HOLD_INPUT_TOKENS
     return tariff.worst_case_micros(input_tokens, output_tokens)

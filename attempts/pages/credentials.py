@@ -40,14 +40,14 @@ def credentials(request: HttpRequest, principal: Principal) -> HttpResponse:
     elif test.is_valid() and not principal.guild.is_house:
         with test.showing_refusals():
             name = test.cleaned_data["provider"]
-            entry = validate_credential(principal, name, test.cleaned_data["model"])
-            if entry.outcome == "success":
+            attempt = validate_credential(principal, name, test.cleaned_data["model"])
+            if attempt.outcome == "success":
                 return done(request, f"{name} accepted the credential.")
-            if entry.error == AUTHENTICATION_FAILED:
+            if attempt.error == AUTHENTICATION_FAILED:
                 messages.error(request, f"{name} rejected the credential.")
             else:
                 messages.error(
-                    request, f"The call failed ({entry.error}), which may not be the key's fault."
+                    request, f"The call failed ({attempt.error}), which may not be the key's fault."
                 )
     elif "remove" in request.POST:
         providers.remove_credential(guild_id, request.POST["remove"], principal.actor)

@@ -25,10 +25,10 @@ class Caller(msgspec.Struct, frozen=True):
     operator_paid: bool = False
     is_admin: bool = False
 
-    def owns(self, entry: "AttemptRow") -> bool:
-        if entry.operator_paid:
-            return self.operator_paid and self.key == entry.key
-        return self.is_admin or self.key == entry.key
+    def owns(self, attempt: "AttemptRow") -> bool:
+        if attempt.operator_paid:
+            return self.operator_paid and self.key == attempt.key
+        return self.is_admin or self.key == attempt.key
 
 
 class Dimensions(msgspec.Struct, gc=False):
@@ -157,16 +157,16 @@ def reserved(caller: Caller, item: Reservation, endpoint: str, started_at: datet
     )
 
 
-def dispatched(entry: AttemptRow, claim: str) -> AttemptRow:
-    return replace(entry, outcome="dispatching", claim=claim)
+def dispatched(attempt: AttemptRow, claim: str) -> AttemptRow:
+    return replace(attempt, outcome="dispatching", claim=claim)
 
 
 def completed(
-    entry: AttemptRow, completion: Completion, tariff: Tariff | None, at: datetime
+    attempt: AttemptRow, completion: Completion, tariff: Tariff | None, at: datetime
 ) -> AttemptRow:
-    cost, usage = cost_of(completion, tariff, entry.endpoint), completion.usage
+    cost, usage = cost_of(completion, tariff, attempt.endpoint), completion.usage
     ended = replace(
-        entry,
+        attempt,
         outcome=completion.outcome,
         completed_at=at,
         error=completion.error,

@@ -56,9 +56,9 @@ def usage(request: HttpRequest, principal: Principal) -> HttpResponse:
 def attempts(request: HttpRequest, principal: Principal) -> HttpResponse:
     filters = Filters(request, PagedSelection)
     selection = filters.selection
-    entries, cursor = listing.page(principal.guild.id, selection, selection.cursor(), PAGE_ROWS)
+    listed, cursor = listing.page(principal.guild.id, selection, selection.cursor(), PAGE_ROWS)
     older = cursor and filters.url(before=clock.format_time(cursor.started_at), beforeId=cursor.id)
-    rows = [(entry, status_of(entry)) for entry in entries]
+    rows = [(attempt, status_of(attempt)) for attempt in listed]
     return show(request, "reports/attempts", filters=filters, rows=rows, older=older)
 
 
@@ -74,49 +74,49 @@ def download(request: HttpRequest, principal: Principal) -> StreamingHttpRespons
 
 
 @guild_page("attempts")
-def attempt(request: HttpRequest, principal: Principal, id: UUID) -> HttpResponse:
+def attempt_detail(request: HttpRequest, principal: Principal, id: UUID) -> HttpResponse:
     ledger = Attempt.objects.of(principal.guild.id)
     found = read_attempts(ledger.filter(uuid=id))
     if not found:
         raise NotFound("This guild has no such attempt.", "attempt_not_found")
-    [entry] = found
-    related = read_attempts(ledger.filter(correlation_id=entry.correlation_id)[:CORRELATION_ROWS])
+    [attempt] = found
+    related = read_attempts(ledger.filter(correlation_id=attempt.correlation_id)[:CORRELATION_ROWS])
     related.sort(key=lambda each: (each.started_at, each.verification, each.retry))
     # By id, and not by guild: it may be a house rate.
-    rate = Rate.across_guilds.filter(pk=entry.rate_id).first() if entry.rate_id else None
-    charge = rate and rate.tariff.charge(entry.usage, **output_rules(entry.endpoint))
-    context: dict[str, Any] = {"facts": _facts(entry)}
+    rate = Rate.across_guilds.filter(pk=attempt.rate_id).first() if attempt.rate_id else None
+    charge = rate and rate.tariff.charge(attempt.usage, **output_rules(attempt.endpoint))
+    context: dict[str, Any] = {"facts": _facts(attempt)}
     if rate and charge:
         context |= {
             "lines": [(line, _in_units(line.tokens * (line.price or 0))) for line in charge.lines],
             "unrounded": _in_units(charge.exact),
             "gaps": charge.gaps,
-            "in_tier": rate.tariff.prices_for(entry.input_tokens or 0) is rate.tariff.tier,
+            "in_tier": rate.tariff.prices_for(attempt.input_tokens or 0) is rate.tariff.tier,
         }
     rows = [(each, status_of(each)) for each in related]
     return show(
         request,
         "reports/attempt",
-        entry=entry,
-        status=status_of(entry),
+        attempt=attempt,
+        status=status_of(attempt),
         rows=rows,
         rate=rate,
         **context,
     )
 
 
-def _facts(entry: AttemptRow) -> list[tuple[str, object]]:
+def _facts(attempt: AttemptRow) -> list[tuple[str, object]]:
     return [
-        ("Answered by", entry.served_model),
-        ("Provider", entry.provider),
-        ("Key", entry.key),
-        ("Paid by", entry.operator_paid and "the operator"),
-        ("Rules", ", ".join(entry.rule_ids)),
-        ("Analysis", entry.analysis_kind),
-        ("Mode", entry.mode),
-        ("Task", entry.task),
-        ("Role", entry.role),
-        ("Scan", entry.scan_id),
+        ("Answered by", attempt.served_model),
+        ("Provider", attempt.provider),
+        ("Key", attempt.key),
+        ("Paid by", attempt.operator_paid and "the operator"),
+        ("Rules", ", ".join(attempt.rule_ids)),
+        ("Analysis", attempt.analysis_kind),
+        ("Mode", attempt.mode),
+        ("Task", attempt.task),
+        ("Role", attempt.role),
+        ("Scan", attempt.scan_id),
     ]
 
 

@@ -64,17 +64,17 @@ class AttemptsView(GuildApiView):
     @route(Permission.VIEW, AttemptPage, query=AttemptsQuery)
     def get(self, request: Request, guild: str) -> Response:
         """Newest first. Pass the two values of `next` to get the following page."""
-        entries, cursor = listing.page(guild, self.query, self.query.cursor(), self.query.limit)
+        rows, cursor = listing.page(guild, self.query, self.query.cursor(), self.query.limit)
         following = NextPage(clock.format_time(cursor.started_at), cursor.id) if cursor else None
-        return Response(AttemptPage([AttemptJson.of(entry) for entry in entries], following))
+        return Response(AttemptPage([AttemptJson.of(attempt) for attempt in rows], following))
 
 
 class ExportView(GuildApiView):
     @route(Permission.VIEW, str, query=ExportQuery, media_type="text/csv")
     def get(self, request: Request, guild: str) -> HttpResponse:
         """One page of CSV. `X-Next-Before` and `X-Next-Before-Id` lead to the next, if any."""
-        entries, cursor = listing.page(guild, self.query, self.query.cursor(), self.query.limit)
-        response = HttpResponse(export.to_csv(entries), content_type="text/csv; charset=utf-8")
+        rows, cursor = listing.page(guild, self.query, self.query.cursor(), self.query.limit)
+        response = HttpResponse(export.to_csv(rows), content_type="text/csv; charset=utf-8")
         response["Content-Disposition"] = 'attachment; filename="attempts.csv"'
         if cursor:
             response["X-Next-Before"] = clock.format_time(cursor.started_at)

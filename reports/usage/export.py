@@ -39,15 +39,15 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def to_csv(entries: Iterable[AttemptRow], *, header: bool = True) -> str:
+def to_csv(rows: Iterable[AttemptRow], *, header: bool = True) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     if header:
         writer.writerow(COLUMNS)
-    writer.writerows(map(_cell, _values_of(AttemptJson.of(entry))) for entry in entries)
+    writer.writerows(map(_cell, _values_of(AttemptJson.of(attempt))) for attempt in rows)
     return text.getvalue()
 
 
 def whole_csv(guild_id: str, selection: Selection) -> Iterator[str]:
-    for number, entries in enumerate(listing.all_pages(guild_id, selection)):
-        yield to_csv(entries, header=number == 0)
+    for number, rows in enumerate(listing.all_pages(guild_id, selection)):
+        yield to_csv(rows, header=number == 0)

@@ -27,7 +27,7 @@ class Cursor(NamedTuple):
 
 
 class Page(NamedTuple):
-    entries: list[AttemptRow]
+    rows: list[AttemptRow]
     next: Cursor | None
 
 
@@ -60,22 +60,22 @@ def page(guild_id: str, selection: Selection, before: Cursor | None, limit: int)
             started_at=before.started_at, uuid__gte=before.id
         )
     if selection.correlation_id:
-        entries = _newest_of_few(attempts, limit + 1)
+        rows = _newest_of_few(attempts, limit + 1)
     elif selection.filters():
         with snapshot():
-            entries = _filtered(attempts, _stretches(guild_id, selection, before, limit), limit + 1)
+            rows = _filtered(attempts, _stretches(guild_id, selection, before, limit), limit + 1)
     else:
-        entries = _newest(attempts, limit + 1)
-    if len(entries) <= limit:
-        return Page(entries, None)
-    return Page(entries[:limit], Cursor(entries[limit - 1].started_at, entries[limit - 1].uuid))
+        rows = _newest(attempts, limit + 1)
+    if len(rows) <= limit:
+        return Page(rows, None)
+    return Page(rows[:limit], Cursor(rows[limit - 1].started_at, rows[limit - 1].uuid))
 
 
 def all_pages(guild_id: str, selection: Selection, limit: int = 5000) -> Iterator[list[AttemptRow]]:
     cursor = None
     while True:
-        entries, cursor = page(guild_id, selection, cursor, limit)
-        yield entries
+        rows, cursor = page(guild_id, selection, cursor, limit)
+        yield rows
         if cursor is None:
             return
 
@@ -87,28 +87,26 @@ def _newest(attempts: QuerySet[Attempt], count: int) -> list[AttemptRow]:
 def _newest_of_few(attempts: QuerySet[Attempt], count: int) -> list[AttemptRow]:
     """Sorted here, because ORDER BY would tempt the database to walk the whole index of time."""
     keys = sorted(attempts.values_list("started_at", "uuid", "pk"), reverse=True)[:count]
-    entries = read_attempts(Attempt.across_guilds.filter(pk__in=[pk for *_, pk in keys]))
-    return sorted(entries, key=lambda entry: (entry.started_at, entry.uuid), reverse=True)
+    rows = read_attempts(Attempt.across_guilds.filter(pk__in=[pk for *_, pk in keys]))
+    return sorted(rows, key=lambda attempt: (attempt.started_at, attempt.uuid), reverse=True)
 
 
 def _filtered(
     attempts: QuerySet[Attempt], stretches: Iterator[_Stretch], count: int
 ) -> list[AttemptRow]:
-    entries: list[AttemptRow] = []
+    rows: list[AttemptRow] = []
     for stretch in stretches:
         within = attempts.filter(
             started_at__gte=clock.midnight(stretch.first),
             started_at__lt=clock.midnight(stretch.last + clock.DAY),
         )
         if stretch.matches > FEW_MATCHES:
-            entries += _newest(within, count - len(entries))
+            rows += _newest(within, count - len(rows))
         else:
-            entries += _newest_of_few(
-                within.filter(bucket__in=stretch.buckets), count - len(entries)
-            )
-        if len(entries) == count:
+            rows += _newest_of_few(within.filter(bucket__in=stretch.buckets), count - len(rows))
+        if len(rows) == count:
             break
-    return entries
+    return rows
 
 
 def _stretches(

@@ -71,9 +71,9 @@ def _one_by_one(
         earliest.setdefault(row.bucket, max(rate.effective_at, clock.midnight(row.day)))
     for since in set(earliest.values()):
         buckets = [bucket for bucket, start in earliest.items() if start == since]
-        for entry in read_attempts(attempts.filter(bucket__in=buckets, started_at__gte=since)):
-            found = rate_at(entry, entry.started_at)
-            if found and (charge := found.tariff.charge(entry.usage)):
+        for attempt in read_attempts(attempts.filter(bucket__in=buckets, started_at__gte=since)):
+            found = rate_at(attempt, attempt.started_at)
+            if found and (charge := found.tariff.charge(attempt.usage)):
                 yield found.currency, 1, charge.cost_micros
 
 

@@ -32,12 +32,12 @@ def attempt_header(attempt_id: UUID) -> RawHeaders:
     return [(b"x-costledger-attempt-id", str(attempt_id).encode())]
 
 
-def ledger_headers(entry: AttemptRow) -> RawHeaders:
-    headers = attempt_header(entry.uuid)
-    if entry.cost_micros is not None:
-        headers.append((b"x-costledger-cost-micros", b"%d" % entry.cost_micros))
-        headers.append((b"x-costledger-currency", entry.currency.encode()))
-    if entry.training:
+def ledger_headers(attempt: AttemptRow) -> RawHeaders:
+    headers = attempt_header(attempt.uuid)
+    if attempt.cost_micros is not None:
+        headers.append((b"x-costledger-cost-micros", b"%d" % attempt.cost_micros))
+        headers.append((b"x-costledger-currency", attempt.currency.encode()))
+    if attempt.training:
         headers.append((b"x-costledger-training", b"true"))
     return headers
 
