@@ -59,8 +59,9 @@ class Hour(msgspec.Struct, gc=False):
                 self.avoided_micros += request.baseline_micros - request.teacher_micros
 
 
-HOUR_MEASURES = Hour.__struct_fields__[3:]
-HOURS = BulkTable(RequestHour, Hour, key=("guild_id", "hour", "currency"))
+_HOUR_KEY = ("guild_id", "hour", "currency")
+HOUR_MEASURES = tuple(name for name in Hour.__struct_fields__ if name not in _HOUR_KEY)
+HOURS = BulkTable(RequestHour, Hour, key=_HOUR_KEY)
 REQUESTS = BulkTable(SettledRequest, Request, key=("correlation_id", "guild_id"))
 
 

@@ -19,7 +19,8 @@ def verify_requests(guild_id: str) -> list[str]:
 
     with snapshot():
         kept = RequestHour.objects.of(guild_id).filter(hour__gte=clock.midnight(start))
-        stored = {row[1:3]: Hour(*row) for row in kept.values_list(*Hour.__struct_fields__)}
+        hours = (Hour(*row) for row in kept.values_list(*Hour.__struct_fields__))
+        stored = {(hour.hour, hour.currency): hour for hour in hours}
         wanted = {(hour.hour, hour.currency): hour for hour in hourly_totals(requests())}
     return [
         f"{clock.format_time(key[0])}: the hour's totals differ from its requests"

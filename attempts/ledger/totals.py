@@ -1,6 +1,7 @@
 """Changes to the running totals and the quota, gathered over one transaction."""
 
 from datetime import date
+from operator import attrgetter
 from uuid import UUID
 
 from attempts.ledger.models import Total
@@ -25,7 +26,8 @@ class TotalRow(Dimensions, gc=False):
     hold_micros: int = 0
 
 
-MEASURES = TotalRow.__struct_fields__[len(Dimensions.__struct_fields__) :]
+MEASURES = tuple(f for f in TotalRow.__struct_fields__ if f not in Dimensions.__struct_fields__)
+measures_of = attrgetter(*MEASURES)
 TOTALS = BulkTable(Total, TotalRow, key=("guild_id", "day", "bucket"))
 
 

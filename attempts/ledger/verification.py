@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 from django.db.models import QuerySet
+from msgspec.structs import astuple
 
 from attempts.ledger.models import Attempt, LegacyDay, Total
 from attempts.ledger.queries import (
@@ -13,11 +14,10 @@ from attempts.ledger.queries import (
     read_totals,
     scan,
 )
-from attempts.ledger.totals import MEASURES, TotalRow
+from attempts.ledger.totals import TotalRow, measures_of
 from attempts.limits.meters import MeterChanges, verify_meters
 from attempts.limits.models import QuotaDay
 from attempts.values.completion import Cost, cost_of
-from attempts.values.rows import bucket_of, dimensions_of
 from costledger import clock
 from costledger.db.transactions import snapshot
 from guilds.models import HOUSE
@@ -58,21 +58,17 @@ def _verify_attempts(guild_id: str, attempts: QuerySet[Attempt]) -> Iterator[str
         cost = cost_of(attempt.completion, tariff, attempt.endpoint)
         if cost != Cost(attempt.cost_exact, attempt.cost_micros, attempt.covered):
             yield f"attempt {attempt.uuid}: its cost is {attempt.cost_micros}, not {cost.micros}"
-        if (attempt.day, attempt.bucket) != (
-            attempt.started_at.date(),
-            bucket_of(dimensions_of(attempt)),
-        ):
-            yield f"attempt {attempt.uuid}: it is filed under the wrong day or bucket"
+        if attempt.day != attempt.started_at.date():
+            yield f"attempt {attempt.uuid}: it is filed under the wrong day"
 
 
 def _verify_totals(guild_id: str, start: date, expected: list[TotalRow]) -> Iterator[str]:
     stored = read_totals(Total.objects.of(guild_id).filter(day__gte=start))
-    kept = {(row.day, row.bucket): row for row in stored if any(getattr(row, m) for m in MEASURES)}
-    wanted = {(row.day, row.bucket): row for row in expected}
-    for key in sorted(kept.keys() | wanted.keys()):
-        if kept.get(key) != wanted.get(key):
-            row = kept.get(key) or wanted[key]
-            yield f"{row.day}: the total for {row.model} ({row.outcome}) differs from its attempts"
+    kept = {astuple(row): row for row in stored if any(measures_of(row))}
+    wanted = {astuple(row): row for row in expected}
+    differing = [kept.get(values) or wanted[values] for values in kept.keys() ^ wanted.keys()]
+    for day, model, outcome in sorted({(row.day, row.model, row.outcome) for row in differing}):
+        yield f"{day}: the total for {model} ({outcome}) differs from its attempts"
 
 
 def _verify_quota(guild_id: str, start: date, expected: list[TotalRow]) -> Iterator[str]:

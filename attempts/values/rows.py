@@ -51,13 +51,22 @@ class Dimensions(msgspec.Struct, gc=False):
     currency: str
 
 
-DIMENSIONS = Dimensions.__struct_fields__[3:]
+DIMENSIONS = tuple(
+    name for name in Dimensions.__struct_fields__ if name not in ("guild_id", "day", "bucket")
+)
 dimensions_of = attrgetter(*DIMENSIONS)
 
 
 @lru_cache(maxsize=8192)
 def bucket_of(dimensions: tuple[Any, ...]) -> UUID:
-    return UUID(bytes=hashlib.blake2b(msgspec.json.encode(dimensions), digest_size=16).digest())
+    """A digest of the named values that are not empty, so a new dimension moves no bucket.
+
+    It is only an id. A stored attempt is counted under the bucket that its row names, whatever
+    this would give today.
+    """
+    named = {name: value for name, value in zip(DIMENSIONS, dimensions, strict=True) if value}
+    text = msgspec.json.encode(named, order="sorted")
+    return UUID(bytes=hashlib.blake2b(text, digest_size=16).digest())
 
 
 class AttemptRow(Dimensions, gc=False):
