@@ -35,7 +35,7 @@ api = [
 
 pages = [
     path("limits", limit_list, name="limits"),
-    path("limits/<scope>", edit_limits, name="edit-limits"),
+    path("limits/<scope_name>", edit_limits, name="edit-limits"),
     path("self-hosting/settings", hosting_settings, name="hosting-settings"),
     path("credentials", credentials, name="credentials"),
     path("scans", scan_list, name="scans"),

@@ -1,18 +1,20 @@
 """Guilds to measure, and how results are printed. Import it after `Rig.set_up`."""
 
-import json
 import statistics
 import time
 
 from django.db import connection
 
-from attempts.limits.caps import GUILD, key_scope
+from attempts.limits.caps import Limits
 from attempts.limits.editing import change_limits
+from attempts.limits.scopes import OneKey, WholeGuild
+from costledger.wire import Changes
 from guilds import directory, keys, providers
+from guilds.access import Principal
 from pricing.rates.revisions import revise
 from pricing.rates.shapes import RateTerms
 
-BUDGET = json.dumps({"currency": "USD", "dailyBudget": "1000000", "monthlyBudget": "1000000"})
+BUDGET = {"currency": "USD", "daily_budget": "1000000", "monthly_budget": "1000000"}
 PACES = {"quick": "", "slow": "delay=0.2", "long": "chunks=200", "drip": "chunks=2000,gap=0.01"}
 
 
@@ -30,9 +32,15 @@ def add_guild(guild_id, *, budgets=True, credentials=("quick",)):
     revise(guild_id, RateTerms(model="m", currency="USD", **prices), 0, "benchmark")
     for name in credentials:
         providers.set_credential(guild_id, name, "sandbox", "benchmark")
-    for scope in (GUILD, key_scope("bot")) if budgets else ():
-        change_limits(guild_id, scope, BUDGET.encode(), "benchmark")
+    if budgets:
+        set_limits(guild_id, **BUDGET)
+        set_limits(guild_id, "bot", **BUDGET)
     return keys.create_key(guild_id, "bot", "admin", "benchmark")
+
+
+def set_limits(guild_id, key=None, **limits):
+    scope = OneKey(guild_id, key) if key else WholeGuild(guild_id)
+    change_limits(Principal.operator(guild_id, "benchmark"), scope, Changes.of(Limits, **limits))
 
 
 def in_turns(*measurements, rounds=3):

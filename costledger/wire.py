@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -110,10 +111,27 @@ def convert(value: Mapping[str, Any] | str, shape: Any, subject: str = "") -> An
         raise _explain(error, subject) from None
 
 
-def named_fields(data: bytes, shape: type[Body]) -> dict[str, Any]:
-    """Check a JSON object against a shape, and give only the fields that it names."""
-    checked = msgspec.to_builtins(decode(data, shape))
-    return {name: checked[name] for name in decode(data, dict)}
+@dataclass(frozen=True)
+class Changes(Generic[T]):
+    """New values for some fields of a `T`. A field that is not named stays as it is."""
+
+    values: T
+    named: frozenset[str]
+
+    @classmethod
+    def decode(cls, data: bytes, shape: type[T]) -> "Changes[T]":
+        values, given = decode(data, shape), decode(data, dict)
+        fields = msgspec.structs.fields(shape)  # type: ignore[arg-type]
+        return cls(values, frozenset(each.name for each in fields if each.encode_name in given))
+
+    @classmethod
+    def of(cls, shape: type[T], **fields: Any) -> "Changes[T]":
+        values = convert({camel(name): value for name, value in fields.items()}, shape)
+        return cls(values, frozenset(fields))
+
+    def as_json(self) -> dict[str, Any]:
+        whole = msgspec.to_builtins(self.values)
+        return {camel(name): whole[camel(name)] for name in sorted(self.named)}
 
 
 def camel(name: str) -> str:

@@ -38,12 +38,23 @@ class Principal:
     key_name: str = ""
     is_operator: bool = False
 
+    @classmethod
+    def operator(cls, guild_id: str, actor: str) -> "Principal":
+        """For a command: whoever can run one has the database anyway."""
+        if (guild := _live_guild(guild_id)) is None:
+            raise no_such_guild(guild_id)
+        return cls(guild, Role.ADMIN, actor, is_operator=True)
+
     def may(self, permission: Permission) -> bool:
         return permission in _GRANTS[self.role]
 
     def require(self, permission: Permission) -> None:
         if not self.may(permission):
             raise Forbidden(f"The {self.role} role may not {permission.value}.")
+
+    def require_operator(self, subject: object) -> None:
+        if not self.is_operator:
+            raise Forbidden(f"Only an operator sets {subject}.")
 
     @property
     def may_manage(self) -> bool:

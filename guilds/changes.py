@@ -1,4 +1,4 @@
-"""The frame around every administrative change: the guild's lock, then an audit record."""
+"""What an administrative change needs: the guild's lock, an audit record, and caches expired."""
 
 import uuid
 from collections.abc import Iterator
@@ -29,8 +29,12 @@ def locked(guild_id: str) -> Iterator[Guild]:
 
 
 def audit(guild_id: str, actor: str, action: str, /, **details: Any) -> None:
-    """Record a change, inside `locked`. This also makes every process reload the guild's terms."""
+    """Record a change, inside `locked`."""
     AuditRecord(guild_id=guild_id, actor=actor, action=action, details=details).save()
+
+
+def expire_cached_terms(guild_id: str) -> None:
+    """Make every ledger reload the guild's state, rates, limits and scans. Call inside `locked`."""
     Guild.objects.filter(id=guild_id).update(stamp=str(uuid.uuid4()))
 
 

@@ -10,7 +10,7 @@ from django.dispatch import Signal
 from costledger import wire
 from costledger.db.transactions import delete_in_batches
 from costledger.errors import Conflict
-from guilds.changes import audit, expire_cached_access, locked, no_such_guild
+from guilds.changes import audit, expire_cached_access, expire_cached_terms, locked, no_such_guild
 from guilds.models import HOUSE, ApiKey, Attachment, Guild
 from guilds.tenancy import TenantModel
 
@@ -50,6 +50,7 @@ def update_guild(guild_id: str, actor: str, *, name: str, active: bool) -> Guild
             guild.name, guild.active = name, active
             guild.save(update_fields=["name", "active"])
             audit(guild_id, actor, "guild.changed", name=name, active=active)
+            expire_cached_terms(guild_id)
     return guild
 
 

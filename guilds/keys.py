@@ -70,3 +70,7 @@ def detach_service_key(guild_id: str, name: str, actor: str) -> None:
         if Attachment.objects.of(guild_id).filter(key=key).delete()[0]:
             audit(guild_id, actor, "service_key.detached", name=name)
             expire_cached_access()
+
+
+def live_keys(guild_id: str) -> list[ApiKey]:
+    return list(ApiKey.objects.of(guild_id).filter(revoked_at=None).order_by("name"))

@@ -10,6 +10,8 @@ from guilds.tenancy import ImmutableModel, TenantModel
 # The operator's own row among the guilds. House rates, service keys, shared credentials and
 # deployment limits are its rates, keys, credentials and limits. No real guild can have this id.
 HOUSE = "@house"
+# No key's own name has a colon, so this keeps a service key apart from a guild's.
+SERVICE_KEY_PREFIX = "service:"
 
 
 class Role(models.TextChoices):
@@ -31,7 +33,7 @@ class Guild(models.Model):
     simulated = models.BooleanField(default=False, editable=False)
     deleting = models.BooleanField(default=False, editable=False)
     created_at = models.DateTimeField(default=clock.now, editable=False)
-    # Replaced by each change to the guild. The ledger reads it as it takes the guild's lock, and
+    # Replaced by `expire_cached_terms`. The ledger reads it as it takes the guild's lock, and
     # so knows whether the rates and limits that it has cached still hold.
     stamp = VerbatimField(max_length=36, default=uuid.uuid4, editable=False)
 
@@ -85,8 +87,8 @@ class ApiKey(TenantModel):
 
     @property
     def ledger_name(self) -> str:
-        """The name on its attempts. The colon keeps a service key apart from a guild's own."""
-        return f"service:{self.name}" if self.role == Role.SERVICE else self.name
+        """The name on its attempts."""
+        return SERVICE_KEY_PREFIX + self.name if self.role == Role.SERVICE else self.name
 
 
 class Attachment(TenantModel):

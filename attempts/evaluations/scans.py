@@ -7,7 +7,7 @@ from attempts.limits.meters import key_of_scan, read_meters
 from attempts.limits.models import Scan
 from costledger import clock
 from costledger.errors import Conflict, Invalid, NotFound
-from guilds.changes import audit, locked
+from guilds.changes import audit, expire_cached_terms, locked
 
 MAX_UNFINISHED_SCANS = 20
 MAX_CEILING = 100_000_000
@@ -42,6 +42,7 @@ def open_scan(guild_id: str, label: str, cutoff: datetime | None, ceiling: int, 
             raise Invalid(f"A guild can have {MAX_UNFINISHED_SCANS} unfinished scans at most.")
         scan.save()
         audit(guild_id, actor, "scan.opened", scan=str(scan.id), label=label, ceiling=ceiling)
+        expire_cached_terms(guild_id)
     return scan
 
 
@@ -58,6 +59,7 @@ def set_state(guild_id: str, scan_id: UUID, state: str, actor: str) -> Scan:
         scan.save(update_fields=["state", "ended_at"])
         action = "resumed" if state == Scan.State.OPEN else state
         audit(guild_id, actor, f"scan.{action}", scan=str(scan.id), label=scan.label)
+        expire_cached_terms(guild_id)
     # Work that was set aside while the scan was paused can now run, or be dropped.
     waiting = Evaluation.objects.of(guild_id).filter(status=Evaluation.Status.QUEUED)
     waiting.filter(scan_id=scan_id).update(due_at=clock.now())

@@ -45,7 +45,8 @@ class CostSettingsView(GuildApiView):
     @route(Permission.MANAGE, CostSettings, body=CostSettings)
     def put(self, request: Request, guild: str) -> Response:
         """Change the settings named. Settled requests and recorded intervals keep their prices."""
-        return Response(settings.change_settings(guild, request.body, self.principal.actor))
+        changes = wire.Changes.decode(request.body, CostSettings)
+        return Response(settings.change_settings(self.principal, changes))
 
 
 class EndpointChange(Details, kw_only=True):

@@ -8,6 +8,7 @@ from msgspec import Meta
 from attempts.hosting.models import Hosting
 from costledger import wire
 from costledger.wire import Body, Currency, Label, ModelName
+from guilds.access import Permission, Principal
 from guilds.changes import audit, locked
 from guilds.models import HOUSE
 
@@ -56,15 +57,16 @@ def receipt_terms(guild_id: str) -> ReceiptTerms:
     return msgspec.convert(hosting_of(HOUSE).terms | hosting_of(guild_id).terms, ReceiptTerms)
 
 
-def change_settings(guild_id: str, changes: bytes, actor: str) -> CostSettings:
-    _change(guild_id, "settings", wire.named_fields(changes, CostSettings), actor)
-    return cost_settings(guild_id)
+def change_settings(principal: Principal, changes: wire.Changes[CostSettings]) -> CostSettings:
+    principal.require(Permission.MANAGE)
+    _change(principal.guild.id, "settings", changes.as_json(), principal.actor)
+    return cost_settings(principal.guild.id)
 
 
-def change_terms(guild_id: str, changes: bytes, actor: str) -> ReceiptTerms:
-    """For operators only."""
-    _change(guild_id, "terms", wire.named_fields(changes, ReceiptTerms), actor)
-    return receipt_terms(guild_id)
+def change_terms(principal: Principal, changes: wire.Changes[ReceiptTerms]) -> ReceiptTerms:
+    principal.require_operator("the terms of receipts")
+    _change(principal.guild.id, "terms", changes.as_json(), principal.actor)
+    return receipt_terms(principal.guild.id)
 
 
 def _change(guild_id: str, column: str, given: dict[str, Any], actor: str) -> None:

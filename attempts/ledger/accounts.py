@@ -10,6 +10,7 @@ import msgspec
 
 from attempts.limits.caps import Cap, Policy, Rules
 from attempts.limits.models import Limit, Scan
+from attempts.limits.scopes import scopes_counting
 from attempts.values.rows import Caller
 from costledger.db import bulk
 from costledger.db.bulk.statements import Query
@@ -41,6 +42,9 @@ class _Terms:
 
 @dataclass(frozen=True)
 class Account:
+    """A guild's terms, which hold for as long as its stamp and the house's stay the same."""
+
+    guild_id: str
     stamps: tuple[str, str]
     active: bool
     prices: PriceSource
@@ -50,7 +54,8 @@ class Account:
 
     def rules_for(self, key: str, operator_paid: bool) -> Rules:
         if (key, operator_paid) not in self._rules:
-            self._rules[key, operator_paid] = self.policy.rules_for(key, operator_paid)
+            scopes = scopes_counting(self.guild_id, key, operator_paid)
+            self._rules[key, operator_paid] = self.policy.rules_for(scopes)
         return self._rules[key, operator_paid]
 
 
@@ -59,7 +64,7 @@ _house: dict[str, _Terms] = {}
 
 
 def caps_of(callers: Iterable[Caller], accounts: dict[str, Account] = _accounts) -> Iterator[Cap]:
-    """By default, as they were last seen."""
+    """With no `accounts`, from the cache, which may be stale until the guilds are locked."""
     for caller in callers:
         if account := accounts.get(caller.guild_id):
             yield from account.rules_for(caller.key, caller.operator_paid).caps
@@ -92,10 +97,11 @@ def _load_accounts(guilds: dict[str, _Guild], house_stamp: str) -> dict[str, Acc
     terms = _load_terms({guild.id: guild.stamp for guild in guilds.values()})
     loaded = {
         guild_id: Account(
+            guild_id,
             (own.stamp, house_stamp),
             active=guilds[guild_id].active,
             prices=PriceSource(own.rates, house.rates),
-            policy=Policy(guild_id, own.limits, house.limits),
+            policy=Policy(own.limits + house.limits),
             scans=own.scans,
         )
         for guild_id, own in terms.items()

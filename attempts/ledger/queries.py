@@ -1,7 +1,7 @@
 """Reads attempts and running totals as plain rows."""
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 from django.db.models import Count, Q, QuerySet, Sum
@@ -80,3 +80,7 @@ def models_in_use(guild_id: str) -> list[tuple[str, str]]:
     totals = totals.filter(operator_paid=guild_id == HOUSE)
     used = totals.filter(day__gte=clock.window_start()).values_list("model", "provider")
     return list(used.distinct())
+
+
+def count_pending(guild_id: str, key: str, since: datetime) -> int:
+    return pending_attempts(guild_id, since.date(), key=key).filter(started_at__gt=since).count()

@@ -11,6 +11,7 @@ from django.db import InterfaceError, OperationalError, connection
 
 from attempts.ledger.accounts import Account, caps_of, open_accounts
 from attempts.ledger.models import Attempt
+from attempts.ledger.queries import count_pending
 from attempts.ledger.totals import TotalChanges
 from attempts.limits.admission import Admission
 from attempts.limits.meters import CapMeters
@@ -67,7 +68,7 @@ class LedgerTransaction:
         self._totals = TotalChanges()
         meters = CapMeters(caps_of(callers, self._accounts), self.now)
         stored = meters.read(rows if meters.keys == expected.keys else None)
-        self.admission = Admission(meters.keys, stored, self.now)
+        self.admission = Admission(meters.keys, stored, self.now, count_pending)
 
     def account(self, caller: Caller) -> Account:
         try:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import NoReturn
@@ -9,10 +10,16 @@ from typing import NoReturn
 from django.conf import settings
 from django.db import transaction
 
-from attempts.ledger.queries import pending_attempts
-from attempts.limits.caps import GUILD, Cap, Rules, Span
+from attempts.limits.caps import Cap, Rules, Span
 from attempts.limits.deadline import call_deadline_before
-from attempts.limits.meters import MeterChanges, MeterKey, key_of_cap, key_of_scan, read_meters
+from attempts.limits.meters import (
+    MeterChanges,
+    MeterKey,
+    key_of_cap,
+    key_of_refusals,
+    key_of_scan,
+    read_meters,
+)
 from attempts.limits.models import Event, Scan
 from attempts.values.reservation import STUDENT_ROLES
 from attempts.values.rows import AttemptRow
@@ -20,15 +27,25 @@ from costledger import clock
 from costledger.errors import Forbidden, LimitReached, Refusal
 from pricing.tariff import Tariff
 
-# For a refusal that ends when calls now in flight do.
+# The Retry-After of a refusal that will pass once the calls in flight have ended.
 BRIEF_WAIT_SECONDS = 2
+
+# How many stored attempts of a guild and key began after a moment, and have not ended.
+CountPending = Callable[[str, str, datetime], int]
 
 
 class Admission:
     """Lives for one transaction, under the guilds' locks."""
 
-    def __init__(self, keys: dict[Cap, MeterKey], stored: MeterChanges, now: datetime) -> None:
+    def __init__(
+        self,
+        keys: dict[Cap, MeterKey],
+        stored: MeterChanges,
+        now: datetime,
+        count_pending: CountPending,
+    ) -> None:
         self._keys, self._stored, self._now = keys, stored, now
+        self._count_pending = count_pending
         self._changes = MeterChanges()
         self._stored_in_flight: dict[tuple[str, str], int] = {}
         self._more_in_flight: Counter[tuple[str, str]] = Counter()
@@ -52,7 +69,7 @@ class Admission:
                 detail = f"This key may have {rules.in_flight:,} attempts in flight at once."
                 raise LimitReached("too_many_in_flight", detail, BRIEF_WAIT_SECONDS)
         except Refusal:
-            self._changes[attempt.guild_id, attempt.day.isoformat(), GUILD, ""].refusals += 1
+            self._changes[key_of_refusals(attempt.guild_id, attempt.day)].refusals += 1
             raise
         return hold
 
@@ -127,19 +144,20 @@ class Admission:
     def _in_flight(self, attempt: AttemptRow) -> int:
         key = (attempt.guild_id, attempt.key)
         if key not in self._stored_in_flight:
-            pending = pending_attempts(attempt.guild_id, self._flight_start.date(), key=attempt.key)
-            self._stored_in_flight[key] = pending.filter(started_at__gt=self._flight_start).count()
+            self._stored_in_flight[key] = self._count_pending(*key, self._flight_start)
         return self._stored_in_flight[key] + self._more_in_flight[key]
 
     def _event(self, rules: Rules, cap: Cap, percent: int, news: str) -> list[Event]:
         # The amount is part of the identity: a cap that was raised warns again as it fills.
         identity = "|".join(map(str, (*self._keys[cap][1:], cap.amount, percent)))
-        if cap.span is Span.MINUTE or f"{cap.guild_id}|{identity}" in rules.raised:
+        if cap.span is Span.MINUTE or f"{cap.scope.guild_id}|{identity}" in rules.raised:
             return []
-        transaction.on_commit(partial(rules.raised.add, f"{cap.guild_id}|{identity}"))
+        transaction.on_commit(partial(rules.raised.add, f"{cap.scope.guild_id}|{identity}"))
         spent, _ = self._use(cap)
         message = f"{cap.title} {news}: {cap.quantity(spent)} of {cap.quantity(cap.amount)} used."
-        return [Event(guild_id=cap.guild_id, identity=identity, message=message, at=self._now)]
+        return [
+            Event(guild_id=cap.scope.guild_id, identity=identity, message=message, at=self._now)
+        ]
 
 
 def _hold(attempt: AttemptRow, cap: Cap, tariff: Tariff | None) -> int:

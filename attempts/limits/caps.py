@@ -5,25 +5,17 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
 from attempts.limits.models import Limit
+from attempts.limits.scopes import Scope, WholeGuild
 from costledger import clock
 from costledger.wire import Amount, Body, Count, Currency, Label
 from guilds.models import HOUSE
 from pricing.money import readable, to_micros
-
-# Scopes. In the house, GUILD is the whole deployment and the keys are service keys.
-GUILD = "guild"
-KEY_DEFAULTS = "keys"
-CEILING = "ceiling"  # What the operator will pay for one guild. Only an operator sets it.
-
-
-def key_scope(key: str) -> str:
-    return f"key:{key}"
 
 
 class Limits(Body):
@@ -65,8 +57,7 @@ def _periods(at: datetime) -> dict[Span, str]:
 class Cap:
     """A number of attempts, or with a currency an amount in micros, for each period."""
 
-    guild_id: str
-    scope: str
+    scope: Scope
     span: Span
     amount: int
     currency: str = ""
@@ -74,20 +65,15 @@ class Cap:
 
     @property
     def is_guild_quota(self) -> bool:
-        """This one is counted in `usage_daily`, which holds legacy calls too."""
-        return self.scope == GUILD and self.guild_id != HOUSE and not self.currency
+        """Counted in `usage_daily` and not by a meter, because legacy calls use it up too."""
+        return isinstance(self.scope, WholeGuild) and not self.currency
 
     @property
     def title(self) -> str:
-        if self.scope == GUILD:
-            owner = "The deployment's" if self.guild_id == HOUSE else "The guild's"
-        elif self.scope == CEILING:
-            owner = "The operator's"
-        else:
-            owner = f"The key {self.scope.removeprefix('key:')}'s"
+        owner = self.scope.possessive
         if self.span is Span.MINUTE:
             return f"{owner} limit for each minute"
-        noun = "ceiling" if self.scope == CEILING else "budget" if self.currency else "quota"
+        noun = self.scope.noun or ("budget" if self.currency else "quota")
         return f"{owner} {'daily' if self.span is Span.DAY else 'monthly'} {noun}"
 
     def quantity(self, amount: int) -> str:
@@ -98,6 +84,8 @@ class Cap:
 
 @dataclass(frozen=True, eq=False)
 class Rules:
+    """All that one key's calls in one guild must keep to."""
+
     caps: tuple[Cap, ...]
     in_flight: int | None
     tasks: list[str] | None
@@ -106,65 +94,47 @@ class Rules:
     raised: set[str] = field(default_factory=set)
 
 
-def _by_scope(rows: Iterable[Limit]) -> dict[str, Limits]:
-    return {row.scope: msgspec.convert(row.values, Limits) for row in rows}
-
-
-def _caps(guild_id: str, scope: str, *layers: Limits | None) -> Iterator[Cap]:
-    """Each cap comes from the first layer that sets it, in that layer's currency."""
-    present = [layer for layer in layers if layer]
-    spares = next((layer.mode for layer in present if layer.mode), None) == "student_only"
-    for name, span in (
-        ("daily_attempts", Span.DAY),
-        ("daily_budget", Span.DAY),
-        ("monthly_budget", Span.MONTH),
-        ("per_minute", Span.MINUTE),
-    ):
-        layer = next((layer for layer in present if getattr(layer, name) is not None), None)
-        if layer is None:
-            continue
-        amount = getattr(layer, name)
-        if name.endswith("budget"):
-            yield Cap(guild_id, scope, span, to_micros(amount), layer.currency or "", spares)
-        else:
-            yield Cap(guild_id, scope, span, amount, "", spares and span is Span.DAY)
+_CAP_FIELDS = {
+    "daily_attempts": Span.DAY,
+    "daily_budget": Span.DAY,
+    "monthly_budget": Span.MONTH,
+    "per_minute": Span.MINUTE,
+}
 
 
 class Policy:
-    """All limits that bear on one guild."""
+    """The stored limits that bear on one guild: its own, and the house's."""
 
-    def __init__(self, guild_id: str, own: Iterable[Limit], house: Iterable[Limit]) -> None:
-        self.guild_id = guild_id
-        self.own = _by_scope(own)
-        self.house = _by_scope(house)
+    def __init__(self, rows: Iterable[Limit]) -> None:
+        self._set = {(row.guild_id, row.scope): msgspec.convert(row.values, Limits) for row in rows}
 
     @classmethod
     def of(cls, guild_id: str) -> "Policy":
-        return cls(guild_id, Limit.objects.of(guild_id), Limit.objects.of(HOUSE))
+        return cls(Limit.across_guilds.filter(guild_id__in=[guild_id, HOUSE]))
 
-    def guild_caps(self) -> Iterator[Cap]:
-        return _caps(self.guild_id, GUILD, self.own.get(GUILD))
+    def set_on(self, scope: Scope) -> Limits:
+        """Without what it inherits."""
+        return self._set.get((scope.guild_id, scope.name)) or Limits()
 
-    def ceiling_caps(self) -> Iterator[Cap]:
-        return _caps(self.guild_id, CEILING, self.own.get(CEILING), self.house.get(CEILING))
+    def _setter(self, scope: Scope, field: str) -> Limits:
+        """The first of the scope's layers that sets this field."""
+        layers = map(self.set_on, scope.layers())
+        return next((each for each in layers if getattr(each, field) is not None), Limits())
 
-    def key_caps(self, key: str) -> Iterator[Cap]:
-        return _caps(self.guild_id, key_scope(key), *self._key_layers(key))
+    def caps(self, scope: Scope) -> Iterator[Cap]:
+        spares_students = self._setter(scope, "mode").mode == "student_only"
+        for name, span in _CAP_FIELDS.items():
+            layer = self._setter(scope, name)
+            amount = getattr(layer, name)
+            if isinstance(amount, str):
+                yield Cap(scope, span, to_micros(amount), layer.currency or "", spares_students)
+            elif amount is not None:
+                yield Cap(scope, span, amount, "", spares_students and span is Span.DAY)
 
-    def _key_layers(self, key: str) -> list[Limits]:
-        """A service key's limits are the operator's to set, and count in each guild apart."""
-        source = self.house if key.startswith("service:") else self.own
-        return [
-            source[scope] for scope in (key_scope(key), KEY_DEFAULTS) if key and scope in source
-        ]
+    def rules_for(self, scopes: list[Scope]) -> Rules:
+        def value_of(field: str) -> Any:
+            values = (getattr(self._setter(scope, field), field) for scope in scopes)
+            return next((value for value in values if value is not None), None)
 
-    def rules_for(self, key: str, operator_paid: bool) -> Rules:
-        caps = [*self.guild_caps(), *self.key_caps(key)]
-        if operator_paid:
-            caps += [*self.ceiling_caps(), *_caps(HOUSE, GUILD, self.house.get(GUILD))]
-        layers = self._key_layers(key)
-        in_flight, tasks, training = (
-            next((value for layer in layers if (value := getattr(layer, name)) is not None), None)
-            for name in ("in_flight", "tasks", "training")
-        )
-        return Rules(tuple(caps), in_flight, tasks, bool(training))
+        caps = tuple(cap for scope in scopes for cap in self.caps(scope))
+        return Rules(caps, value_of("in_flight"), value_of("tasks"), bool(value_of("training")))

@@ -8,14 +8,14 @@ from uuid import UUID
 
 import msgspec
 
-from attempts.limits.caps import CEILING, GUILD, Cap, key_scope
+from attempts.limits.caps import Cap
 from attempts.limits.models import Meter
 from attempts.limits.quota import QUOTA_DAYS
+from attempts.limits.scopes import WholeGuild, scopes_counting
 from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.db import bulk
 from costledger.db.bulk.statements import Query
-from guilds.models import HOUSE
 
 MeterKey = tuple[str, str, str, str]  # guild, period, scope, currency
 EVER = "ever"
@@ -44,7 +44,11 @@ METERS = bulk.BulkTable(Meter, Reading, key=("guild_id", "period", "scope", "cur
 
 
 def key_of_cap(cap: Cap, at: datetime) -> MeterKey:
-    return (cap.guild_id, cap.span.period(at), cap.scope, cap.currency)
+    return (cap.scope.guild_id, cap.span.period(at), cap.scope.name, cap.currency)
+
+
+def key_of_refusals(guild_id: str, day: date) -> MeterKey:
+    return (guild_id, day.isoformat(), WholeGuild.name, "")
 
 
 def key_of_scan(guild_id: str, scan_id: UUID) -> MeterKey:
@@ -56,11 +60,7 @@ def _keys(
     guild_id: str, day: date, key: str, operator_paid: bool, currency: str
 ) -> tuple[list[MeterKey], list[MeterKey]]:
     """The meters that count such an attempt, and those that count its money."""
-    scopes = [(guild_id, GUILD)]
-    if key:
-        scopes.append((guild_id, key_scope(key)))
-    if operator_paid:
-        scopes += [(guild_id, CEILING), (HOUSE, GUILD)]
+    scopes = [(s.guild_id, s.name) for s in scopes_counting(guild_id, key, operator_paid)]
     periods = (day.isoformat(), day.isoformat()[:7]) if currency else ()
     return (
         [(owner, day.isoformat(), scope, "") for owner, scope in scopes],
@@ -110,7 +110,7 @@ class CapMeters:
 
     def __init__(self, caps: Iterable[Cap], at: datetime) -> None:
         self.keys = {cap: key_of_cap(cap, at) for cap in caps}
-        self._quotas = {cap.guild_id: key for cap, key in self.keys.items() if cap.is_guild_quota}
+        self._quotas = {key[0]: key for cap, key in self.keys.items() if cap.is_guild_quota}
         self._day = at.date()
 
     def queries(self) -> tuple[Query, Query]:

@@ -3,10 +3,12 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from attempts.limits.caps import GUILD, Cap, Policy, Span
-from attempts.limits.meters import CapMeters, read_meters
+from attempts.limits.caps import Cap, Policy, Span
+from attempts.limits.meters import CapMeters, key_of_refusals, read_meters
+from attempts.limits.scopes import Ceiling, OneKey, whole_of
 from costledger import clock
-from guilds.models import HOUSE, ApiKey, Attachment
+from guilds.keys import live_keys
+from guilds.models import HOUSE, Attachment
 
 
 class Gauge(NamedTuple):
@@ -42,19 +44,14 @@ def _gauges(caps: list[Cap]) -> list[Gauge]:
     ]
 
 
-def live_keys(guild_id: str) -> list[ApiKey]:
-    return list(ApiKey.objects.of(guild_id).filter(revoked_at=None).order_by("name"))
-
-
 def gauges(guild_id: str) -> list[Gauge]:
     policy = Policy.of(guild_id)
-    caps = list(policy.guild_caps())
+    scopes = [whole_of(guild_id)]
     if guild_id != HOUSE:
         attached = [each.key for each in Attachment.objects.of(guild_id).select_related("key")]
-        caps += policy.ceiling_caps() if attached else ()
-        caps += [
-            c for key in live_keys(guild_id) + attached for c in policy.key_caps(key.ledger_name)
-        ]
+        scopes += [Ceiling(guild_id)] if attached else []
+        scopes += [OneKey(guild_id, key.ledger_name) for key in live_keys(guild_id) + attached]
+    caps = (cap for scope in scopes for cap in policy.caps(scope))
     return _gauges([cap for cap in caps if cap.span is not Span.MINUTE])
 
 
@@ -64,5 +61,5 @@ def nearest_budget(guild_id: str) -> Gauge | None:
 
 
 def refusals_today(guild_id: str) -> int:
-    key = (guild_id, clock.today().isoformat(), GUILD, "")
+    key = key_of_refusals(guild_id, clock.today())
     return read_meters([key])[key].refusals

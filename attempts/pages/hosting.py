@@ -65,13 +65,13 @@ def hosting_settings(request: HttpRequest, principal: Principal) -> HttpResponse
     new, closing = IntervalForm(request), CloseForm(request)
     if form.is_valid():
         with form.showing_refusals():
-            settings.change_settings(guild_id, form.as_json(), principal.actor)
+            settings.change_settings(principal, form.changes(settings.CostSettings))
             return done(request, "The settings are saved.", reverse("hosting", args=[guild_id]))
     elif new.is_valid():
         with new.showing_refusals():
             given, details = (
                 new.cleaned_data,
-                wire.decode(new.as_json("kind", "start", "end"), Details),
+                new.changes(Details, "kind", "start", "end").values,
             )
             if given["end"]:
                 intervals.record(

@@ -1,4 +1,3 @@
-from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -11,10 +10,10 @@ from attempts.alerts import channels
 from attempts.alerts.models import AlertChannel
 from attempts.ledger.holds import release_hold, stuck_holds
 from attempts.limits import editing, status
-from attempts.limits.caps import CEILING, GUILD, KEY_DEFAULTS, key_scope
-from attempts.limits.models import Event, Limit
+from attempts.limits.caps import Limits, Policy
+from attempts.limits.models import Event
+from attempts.limits.scopes import editable_scopes, scope_named
 from costledger import wire
-from costledger.errors import Forbidden, NotFound
 from guilds.access import Permission, Principal
 from guilds.pages.forms import Form
 from guilds.pages.views import done, guild_page, show
@@ -29,11 +28,6 @@ class ChannelForm(Form):
         max_length=1000,
         help_text="Stored encrypted. Alerts ping nobody.",
     )
-
-
-def _scopes(principal: Principal) -> list[str]:
-    keys = [key_scope(key.ledger_name) for key in status.live_keys(principal.guild.id)]
-    return [GUILD, *([CEILING] if principal.is_operator else []), KEY_DEFAULTS, *keys]
 
 
 @guild_page("limits")
@@ -53,7 +47,7 @@ def limit_list(request: HttpRequest, principal: Principal) -> HttpResponse:
     elif "release" in request.POST:
         release_hold(principal, wire.convert(request.POST["release"], UUID))
         return done(request, "The hold is released.")
-    stored = dict(Limit.objects.of(guild_id).values_list("scope", "values"))
+    policy = Policy.of(guild_id)
     return show(
         request,
         "limits/limits",
@@ -62,8 +56,9 @@ def limit_list(request: HttpRequest, principal: Principal) -> HttpResponse:
         refusals=status.refusals_today(guild_id),
         holds=stuck_holds(guild_id),
         scopes=[
-            (scope, editing.describe_scope(guild_id, scope), _describe(stored.get(scope, {})))
-            for scope in _scopes(principal)
+            (scope.name, str(scope), _describe(policy.set_on(scope)))
+            for scope in editable_scopes(guild_id)
+            if principal.is_operator or not scope.operator_only
         ],
         events=Event.objects.of(guild_id).order_by("-at", "-pk")[:LISTED_EVENTS],
         channels=AlertChannel.objects.of(guild_id),
@@ -71,7 +66,8 @@ def limit_list(request: HttpRequest, principal: Principal) -> HttpResponse:
     )
 
 
-def _describe(values: dict[str, Any]) -> str:
+def _describe(limits: Limits) -> str:
+    values = {name: v for name, v in msgspec.to_builtins(limits).items() if v is not None}
     phrases = {
         "dailyAttempts": "{:,} attempts a day",
         "dailyBudget": "{} {currency} a day",
@@ -130,21 +126,17 @@ class LimitsForm(Form):
 
 
 @guild_page("limits", Permission.MANAGE)
-def edit_limits(request: HttpRequest, principal: Principal, scope: str) -> HttpResponse:
+def edit_limits(request: HttpRequest, principal: Principal, scope_name: str) -> HttpResponse:
     guild_id = principal.guild.id
-    if scope == CEILING and not principal.is_operator:
-        raise Forbidden("Only an operator sets the ceiling.")
-    if scope not in _scopes(principal):
-        raise NotFound("This guild has no such key.")
-    current = editing.get_limits(guild_id, scope)
+    scope = scope_named(guild_id, scope_name)
+    editing.require_may_change(principal, scope)
+    current = editing.get_limits(scope)
     initial = msgspec.structs.asdict(current) | {"tasks": ", ".join(current.tasks or ())}
-    form, allowed = LimitsForm(request, initial=initial), editing.fields_for(guild_id, scope)
-    form.fields = {
-        name: field for name, field in form.fields.items() if wire.camel(name) in allowed
-    }
+    form = LimitsForm(request, initial=initial)
+    form.fields = {name: field for name, field in form.fields.items() if name in scope.fields}
     if form.is_valid():
         with form.showing_refusals():
             untouched = form.fields.keys() - form.changed_data
-            editing.change_limits(guild_id, scope, form.as_json(*untouched), principal.actor)
+            editing.change_limits(principal, scope, form.changes(Limits, *untouched))
             return done(request, "The limits are saved.", reverse("limits", args=[guild_id]))
-    return show(request, "limits/edit", form=form, subject=editing.describe_scope(guild_id, scope))
+    return show(request, "limits/edit", form=form, subject=str(scope))

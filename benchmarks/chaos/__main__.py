@@ -1,5 +1,4 @@
 import argparse
-import json
 import random
 import sys
 import time
@@ -20,15 +19,13 @@ MAX_SECONDS = 1200
 
 
 def add_guilds(provider, budget_micros):
-    from attempts.limits.editing import change_limits
     from benchmarks import scene
 
     scene.add_providers(provider.url)
     keys = {
         name: scene.add_guild(name, credentials=["quick", "jev"]) for name in ("open", "capped")
     }
-    budget = {"monthlyBudget": f"{budget_micros / 1e6:.6f}"}
-    change_limits("capped", "guild", json.dumps(budget).encode(), "chaos")
+    scene.set_limits("capped", monthly_budget=f"{budget_micros / 1e6:.6f}")
     return keys
 
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
-import msgspec
 from django import forms
 from django.http import HttpRequest
 
 from costledger import clock, wire
 from costledger.errors import Refusal
+
+T = TypeVar("T")
 
 
 class MomentField(forms.DateTimeField):
@@ -37,14 +38,14 @@ class Form(forms.Form):
             kwargs |= {"data": request.POST, "files": request.FILES}
         super().__init__(label_suffix="", auto_id=f"{self.action or 'id'}_%s", **kwargs)
 
-    def as_json(self, *left_out: str) -> bytes:
-        """The cleaned values as the API would take them, so that one function checks both."""
+    def changes(self, shape: type[T], *left_out: str) -> wire.Changes[T]:
+        """The cleaned values, checked against the shape that the API takes."""
         values = {}
         for name, value in self.cleaned_data.items():
             if name not in left_out:
                 text = f"{abs(value):f}" if isinstance(value, Decimal) else value
-                values[wire.camel(name)] = None if text == "" else text
-        return msgspec.json.encode(values)
+                values[name] = None if text == "" else text
+        return wire.Changes.of(shape, **values)
 
     @contextmanager
     def showing_refusals(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 from costledger import clock
 from costledger.errors import Conflict, Invalid
-from guilds.changes import audit, locked
+from guilds.changes import audit, expire_cached_terms, locked
 from pricing.models import Rate
 from pricing.rates.shapes import RateTerms, StoredRate
 from pricing.tariff import KINDS
@@ -52,6 +52,7 @@ def revise(guild_id: str, terms: RateTerms, current_revision: int, actor: str) -
                 f"A guild can price at most {MAX_PRICED_MODELS} models.", "too_many_models"
             )
         rate.save()
+        expire_cached_terms(guild_id)
         audit(
             guild_id,
             actor,

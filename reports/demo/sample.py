@@ -7,12 +7,15 @@ from typing import Any
 from uuid import UUID
 
 from attempts.intake.backfill import Backfill, PastAttempt
-from attempts.limits.caps import GUILD
+from attempts.limits.caps import Limits
 from attempts.limits.editing import change_limits
 from attempts.limits.models import QuotaDay
+from attempts.limits.scopes import WholeGuild
 from attempts.sandbox.server import Sandbox
 from costledger import clock
+from costledger.wire import Changes
 from guilds import directory, keys, providers
+from guilds.access import Principal
 from guilds.models import ApiKey, Guild, Role
 from pricing.rates.revisions import revise
 from pricing.rates.shapes import RateTerms
@@ -82,7 +85,8 @@ def _create_guild() -> None:
             model=model, currency="USD", effective_at=since, note="Sample price", **prices
         )
         revise(GUILD_ID, terms, 0, ACTOR)
-    change_limits(GUILD_ID, GUILD, b'{"currency": "USD", "monthlyBudget": "15"}', ACTOR)
+    budget = Changes.of(Limits, currency="USD", monthly_budget="15")
+    change_limits(Principal.operator(GUILD_ID, ACTOR), WholeGuild(GUILD_ID), budget)
 
 
 def _day(day: date) -> Iterator[PastAttempt]:

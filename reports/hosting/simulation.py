@@ -1,6 +1,5 @@
 """Seeded student and teacher traffic, through the real ledger, into a simulated guild only."""
 
-import json
 import math
 import random
 from collections import Counter
@@ -12,10 +11,12 @@ from uuid import UUID
 from attempts.hosting import intervals
 from attempts.hosting.intervals import Author, Details, Kind
 from attempts.hosting.models import Hosting, SettledRequest
-from attempts.hosting.settings import change_settings
+from attempts.hosting.settings import CostSettings, change_settings
 from attempts.intake.backfill import Backfill, PastAttempt, PastRequest
 from costledger import clock
 from costledger.errors import Invalid
+from costledger.wire import Changes, camel
+from guilds.access import Principal
 from guilds.directory import create_guild, get_guild
 from guilds.models import Guild
 from pricing.rates.book import PriceSource
@@ -31,11 +32,11 @@ TRAINING_HOUR, TRAINING_SECONDS, SECONDS_AN_EXAMPLE = 22, 600, 0.05
 BATCH_STEPS = 2000
 
 _SETTINGS = {
-    "teacherModel": "simulated-teacher",
-    "fallbackModel": "simulated-fallback",
+    "teacher_model": "simulated-teacher",
+    "fallback_model": "simulated-fallback",
     "currency": "USD",
-    "endpointPerHour": "1.55",
-    "jobPerHour": "1.55",
+    "endpoint_per_hour": "1.55",
+    "job_per_hour": "1.55",
 }
 
 
@@ -80,8 +81,11 @@ class Simulation:
         if SettledRequest.objects.of(guild_id).exists():
             raise Invalid(f"{guild_id} already has requests. Delete it first, or name a new guild.")
         given = Hosting.objects.of(guild_id).values_list("settings", flat=True).first() or {}
-        missing = {name: value for name, value in _SETTINGS.items() if given.get(name) is None}
-        settings = change_settings(guild_id, json.dumps(missing).encode(), ACTOR)
+        missing = {
+            name: value for name, value in _SETTINGS.items() if given.get(camel(name)) is None
+        }
+        changes = Changes.of(CostSettings, **missing)
+        settings = change_settings(Principal.operator(guild_id, ACTOR), changes)
         self._teacher = str(settings.teacher_model)
         for model, prices in (
             (self._teacher, ("1", "3")),

@@ -3,7 +3,7 @@ from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 
-from attempts.hosting.settings import change_terms, receipt_terms
+from attempts.hosting.settings import ReceiptTerms, change_terms, receipt_terms
 from costledger import wire
 from guilds.access import Principal
 from guilds.pages.forms import Form
@@ -30,7 +30,7 @@ def receipts(request: HttpRequest, principal: Principal) -> HttpResponse:
     )
     if form and form.is_valid():
         with form.showing_refusals():
-            change_terms(guild_id, form.as_json(), principal.actor)
+            change_terms(principal, form.changes(ReceiptTerms))
             return done(request, "The terms are saved. Sealed receipts keep theirs.")
     key = wire.convert(request.GET.get("key", ""), OptionalLabel, "key")
     stored = StoredReceipt.objects.of(guild_id)

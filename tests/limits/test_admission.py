@@ -4,8 +4,15 @@ import openai
 import pytest
 import time_machine
 
+from attempts.ledger.holds import stuck_holds
 from attempts.limits import status
+from attempts.limits.caps import Limits
+from attempts.limits.editing import change_limits, get_limits
+from attempts.limits.scopes import Ceiling
 from costledger import clock
+from costledger.errors import Forbidden
+from costledger.wire import Changes
+from guilds.access import Principal
 from guilds.models import AuditRecord
 from tests.limits.conftest import DIME
 from tests.support.cast import Api, attempts, browser_of, call, make_user, set_rate
@@ -88,7 +95,7 @@ def test_an_admin_releases_a_leaked_hold_once(bot, admin):
     admin.put("/limits", currency="USD", dailyBudget="0.1")
     with time_machine.travel(datetime(2030, 1, 1, 12, tzinfo=UTC)) as traveller:
         attempt, browser = bot.dispatched(**DIME), browser_of(make_user("alice", "admin"))
-        assert (refusals(bot, 1), status.stuck_holds("tea")) == (["budget_exceeded"], [])
+        assert (refusals(bot, 1), stuck_holds("tea")) == (["budget_exceeded"], [])
         traveller.shift(timedelta(minutes=11))
         page = browser.get("/g/tea/limits").text
         assert all(text in page for text in ("0.00 spent", "0.10 held", "Stuck holds"))
@@ -162,3 +169,11 @@ def test_the_gateway_tells_sdks_not_to_retry_a_spent_budget(sdks, admin, provide
     headers = raised.value.response.headers
     assert (headers["x-should-retry"], headers["retry-after"]) == ("false", "43200")
     assert (len(provider.seen), attempts()[0].max_output_tokens) == (1, 200)
+
+
+def test_only_an_operator_sets_the_ceiling_whatever_the_way_in(guild):
+    changes, ceiling = Changes.of(Limits, daily_attempts=5), Ceiling("tea")
+    with pytest.raises(Forbidden, match="Only an operator"):
+        change_limits(Principal(guild, "admin", "someone"), ceiling, changes)
+    assert get_limits(ceiling) == Limits()
+    assert change_limits(Principal.operator("tea", "test"), ceiling, changes).daily_attempts == 5

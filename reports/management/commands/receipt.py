@@ -9,6 +9,8 @@ from attempts.hosting.settings import ReceiptTerms, change_terms
 from costledger import wire
 from costledger.cli import commands
 from costledger.errors import Invalid
+from costledger.wire import Changes
+from guilds.access import Principal
 from guilds.changes import COMMAND_LINE
 from guilds.directory import get_guild
 from guilds.management import add_owner, owner_id
@@ -60,8 +62,9 @@ class Command(commands.Command):
     def terms(self, **options: Any) -> None:
         """Print the terms of future receipts, after changing those that are given."""
         names = ReceiptTerms.__struct_fields__
-        given = {wire.camel(name): options[name] for name in names if options[name] is not None}
-        terms = change_terms(owner_id(options), msgspec.json.encode(given), COMMAND_LINE)
+        given = {name: options[name] for name in names if options[name] is not None}
+        operator = Principal.operator(owner_id(options), COMMAND_LINE)
+        terms = change_terms(operator, Changes.of(ReceiptTerms, **given))
         self.stdout.write(msgspec.json.encode(terms).decode())
 
     def verify(self, file: Path, public_key: str | None, **files: Any) -> None:
