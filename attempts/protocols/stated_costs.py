@@ -1,0 +1,36 @@
+"""What providers and routers themselves say that a call cost, in USD."""
+
+from attempts.protocols.meter import Meter
+from attempts.values.gaps import Gap
+
+_TICKS_PER_USD = 10**10
+
+PATHS = (
+    "cost",  # OpenRouter and Vercel.
+    "cost.total_cost",  # Perplexity.
+    "estimated_cost",  # DeepInfra.
+    "cost_in_usd_ticks",  # xAI.
+    "is_byok",
+    "cost_details.upstream_inference_cost",
+    "market_cost",
+)
+# Parts of the figures above, and a proxy's own estimate.
+FREE = r"cost\..* | cost_details\..* | gateway_cost | pydantic_ai_gateway\.cost_estimate"
+
+
+def read(meter: Meter) -> None:
+    if not meter.values:
+        return
+    amounts = [meter.amount(path) for path in ("cost", "cost.total_cost", "estimated_cost")]
+    if (ticks := meter.amount("cost_in_usd_ticks")) is not None:
+        amounts.append(ticks / _TICKS_PER_USD)
+    stated = next((amount for amount in amounts if amount is not None), None)
+    if stated is not None and meter.values.get("is_byok") is True:
+        # The router charges only its fee, and the caller's own provider bills the rest.
+        upstream = meter.amount("cost_details.upstream_inference_cost") or meter.amount(
+            "market_cost"
+        )
+        if upstream is None and stated:
+            meter.gaps.append(Gap.UNREAD.about("is_byok"))
+        stated = None if upstream is None else stated + upstream
+    meter.stated_usd = stated
