@@ -1,0 +1,203 @@
+"""POST /v1/chat/completions."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from attempts.protocols.base import Endpoint, ReplyReader, Request
+from attempts.protocols.decoding import (
+    ABSENT,
+    LooseDecoder,
+    dig,
+    is_collection,
+    members_of,
+    model_name,
+)
+from attempts.protocols.meter import Meter, has_counts
+from attempts.protocols.openai.requests import Envelope, asking_for_usage
+from attempts.protocols.openai.usage import read_usage
+from attempts.values.gaps import Gap
+from costledger import wire
+
+_FAILED_FINISHES = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")
+_SEARCH_MODEL = re.compile("-search-(preview|api)")
+_GROQ_TOOLS = {"search": "webSearches", "python": "codeExecutions"}
+
+
+class _Kind(msgspec.Struct):
+    """An annotation, or a tool that Groq ran."""
+
+    type: Any = None
+    index: Any = None
+
+
+class _Message(msgspec.Struct):
+    annotations: list[_Kind] | None = None
+    executed_tools: list[_Kind] | None = None
+
+
+class _Choice(msgspec.Struct):
+    finish_reason: Any = None
+    usage: Any = None  # Moonshot puts it here.
+    message: _Message | None = None
+    delta: _Message | None = None
+
+
+class _Chunk(msgspec.Struct):
+    """Also a whole reply. Its text is skipped, not decoded."""
+
+    model: Any = None
+    choices: list[_Choice] | None = None
+    usage: Any = None
+    error: Any = None
+    service_tier: Any = None
+    x_groq: Any = None
+    usage_breakdown: Any = None
+    citations: list[Raw] | None = None
+    search_results: list[Raw] | None = None
+    web_search: list[Raw] | None = None
+
+
+_decode = LooseDecoder(_Chunk)
+
+
+class _Reader(ReplyReader):
+    _usage: Any = None
+    _usage_is_latest = False  # Nothing more was generated after it.
+    _usage_came_alone = False
+    _finished = False
+    _tier: Any = None
+    _breakdown: Any = None
+    _has_sources = False
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._tools: dict[str, str] = {}
+
+    def read_whole(self, body: bytes) -> str:
+        reply = _decode(body) or _Chunk()
+        self._take(reply)
+        self._finished = self._usage_is_latest = True
+        if self.failed:
+            return "provider_error"
+        has_answer = reply.choices is not None or is_collection(
+            (members_of(body) or {}).get("choices", ABSENT)
+        )
+        return "" if has_answer else "invalid_response"
+
+    def read_event(self, data: bytes) -> bool:
+        if data.strip() == b"[DONE]":
+            self.ended = True
+            return True
+        chunk = _decode(data)
+        if chunk is None:
+            return True
+        self._take(chunk)
+        is_unasked = self.request.asking_for_usage is not None
+        return not (is_unasked and chunk.usage and not chunk.choices and not chunk.error)
+
+    def _take(self, chunk: _Chunk) -> None:
+        was_finished, usage = self._finished, chunk.usage
+        self.served_model = chunk.model or self.served_model
+        if chunk.service_tier and chunk.service_tier != "auto":
+            self._tier = chunk.service_tier
+        if chunk.citations or chunk.search_results or chunk.web_search:
+            self._has_sources = True
+        for choice in chunk.choices or ():
+            self._take_choice(choice)
+            if choice.usage and not has_counts(usage):
+                usage = choice.usage
+        if chunk.error:
+            self.failed = True
+        if chunk.x_groq or chunk.usage_breakdown:
+            usage = usage or dig(chunk.x_groq, "usage")
+            self.failed |= bool(dig(chunk.x_groq, "error"))
+            groq_steps = chunk.usage_breakdown or dig(chunk.x_groq, "usage_breakdown")
+            self._breakdown = groq_steps or self._breakdown
+        if usage and (has_counts(usage) or not has_counts(self._usage)):
+            # The last one stands. Some servers send a running total with every chunk.
+            self._usage, self._usage_is_latest = usage, True
+            self._usage_came_alone = not chunk.choices
+        elif not (was_finished or (usage and not chunk.choices)):
+            self._usage_is_latest = False
+
+    def _take_choice(self, choice: _Choice) -> None:
+        if choice.finish_reason:
+            self._finished = True
+            self.failed |= choice.finish_reason in _FAILED_FINISHES
+        if message := choice.message or choice.delta:
+            if message.annotations:
+                self._has_sources |= any(
+                    each.type == "url_citation" for each in message.annotations
+                )
+            for tool in message.executed_tools or ():  # A stream repeats each, with its result.
+                self._tools[str(len(self._tools) if tool.index is None else tool.index)] = str(
+                    tool.type
+                )
+
+    @property
+    def _usage_is_final(self) -> bool:
+        is_over = self._finished or self._usage_came_alone or (self.ended and not self.failed)
+        return self._usage_is_latest and is_over
+
+    def is_whole(self, was_interrupted: bool) -> bool:
+        """[DONE] alone proves nothing: some servers send it after giving up."""
+        has_usage = self._usage_is_final and has_counts(self._usage)
+        if self.ended:
+            return self._finished or has_usage
+        return self._finished and self._usage_is_final and not was_interrupted
+
+    def meter(self) -> Meter:
+        is_placeholder = not (self._usage_is_final or has_counts(self._usage))
+        meter = self._read(None if is_placeholder else self._usage)
+        if not (is_placeholder or self._usage_is_final):
+            meter.gaps.append(Gap.CUT_SHORT)
+        if type(steps := dig(self._breakdown, "models")) is list and steps:
+            self._split_by_model(meter, steps)
+        self._meter_tools(meter)
+        return meter
+
+    def _read(self, usage: Any) -> Meter:
+        return read_usage(usage, self.request, self.served_model, self._tier)
+
+    def _split_by_model(self, meter: Meter, steps: list[Any]) -> None:
+        """Groq's compound systems bill each model that they call at its own prices."""
+        names = [model_name(dig(step, "model")) for step in steps]
+        if set(names) == {model_name(self.served_model)}:
+            return
+        for name, step in zip(names, steps, strict=True):
+            meter.add_part(self._read(dig(step, "usage")), name)
+        meter.counts = {"inputTokens": 0, "outputTokens": 0}
+
+    def _meter_tools(self, meter: Meter) -> None:
+        for kind, calls in Counter(self._tools.values()).items() if self._tools else ():
+            if kind in _GROQ_TOOLS:
+                meter.at_least(_GROQ_TOOLS[kind], calls)
+            else:
+                meter.gaps.append(Gap.TOOL.about(kind))
+        if "webSearches" in meter.counts or "requests" in meter.counts or not meter.counts:
+            return
+        # OpenAI's search models search once for each call, and their usage does not show it.
+        if self.request.asks_for_search or _SEARCH_MODEL.search(self.request.model):
+            meter.at_least("webSearches", 1)
+        elif self._has_sources:
+            meter.gaps.append(Gap.SEARCH_COUNT)
+
+
+class Chat(Endpoint):
+    name = "chat"
+    path = "/v1/chat/completions"
+    reader = _Reader
+
+    def read_request(self, json: bytes) -> Request:
+        asked = wire.decode(json, Envelope)
+        request = asked.request(json, asked.max_tokens, asked.max_completion_tokens)
+        if request.is_stream:
+            request.asking_for_usage = asking_for_usage(json, asked)
+        return request
+
+    def error_event(self, code: str, message: str) -> bytes:
+        return b"data: %b\n\n" % self.protocol.error_body(500, code, message)

@@ -1,0 +1,60 @@
+"""POST /v1/embeddings."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from attempts.protocols.base import Endpoint, ReplyReader, Request
+from attempts.protocols.decoding import ABSENT, LooseDecoder, is_collection
+from attempts.protocols.meter import Meter
+from attempts.protocols.openai.requests import Envelope
+from attempts.protocols.openai.usage import read_usage
+from attempts.values.costs import Billing
+from costledger import wire
+
+_OUTPUT_NAMES = ("completion_tokens", "output_tokens")
+
+
+class _Reply(msgspec.Struct):
+    model: Any = None
+    usage: Any = None
+    error: Any = None
+    service_tier: Any = None
+    data: Raw = ABSENT
+
+
+_decode = LooseDecoder(_Reply)
+
+
+class _Reader(ReplyReader):
+    _reply = _Reply()
+
+    def read_whole(self, body: bytes) -> str:
+        reply = self._reply = _decode(body) or _Reply()
+        self.served_model = reply.model
+        if reply.error:
+            return "provider_error"
+        return "" if is_collection(reply.data) else "invalid_response"
+
+    def meter(self) -> Meter:
+        """All of an embedding's tokens are input, so some servers give only their total."""
+        usage = self._reply.usage
+        if type(usage) is dict:
+            usage = {name: count for name, count in usage.items() if name not in _OUTPUT_NAMES}
+        meter = read_usage(usage, self.request, self.served_model, self._reply.service_tier)
+        if "total" in meter.counts and not meter.counts.get("inputTokens"):
+            meter.counts["inputTokens"] = meter.counts["total"]
+        return meter
+
+
+class Embeddings(Endpoint):
+    name = "embeddings"
+    path = "/v1/embeddings"
+    reader = _Reader
+    billing = Billing(has_output=False)
+
+    def read_request(self, json: bytes) -> Request:
+        request = wire.decode(json, Envelope).request(json)
+        request.output_cap = 0
+        return request

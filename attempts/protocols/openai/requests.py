@@ -1,0 +1,61 @@
+"""What OpenAI's requests share, and how a chat stream is asked for its usage."""
+
+import re
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from attempts.protocols.base import Request, fallbacks_in, positive
+from attempts.protocols.decoding import dig, value_of
+from costledger import wire
+
+_OPTIONS_KEY = re.compile(rb'"stream_options"\s*:\s*(null|\{[^{}]*\})')
+_MAX_TRIES = 8
+
+
+class Envelope(msgspec.Struct):
+    model: wire.ModelName
+    stream: Any = None
+    stream_options: dict[str, Any] | msgspec.UnsetType | None = msgspec.UNSET
+    n: Any = None
+    max_tokens: Any = None
+    max_completion_tokens: Any = None
+    max_output_tokens: Any = None
+    service_tier: Any = None
+    web_search_options: Any = None
+    # How routers are allowed to answer with another model.
+    models: Any = None
+    route: Any = None
+    fallbacks: Any = None
+    provider_options: Any = msgspec.field(default=None, name="providerOptions")
+
+    def request(self, json: bytes, *caps: Any) -> Request:
+        is_routed = self.route == "fallback" or self.model.rpartition("/")[2] == "auto"
+        at_vercel = dig(self.provider_options, "gateway", "models")
+        return Request(
+            self.model,
+            json,
+            is_stream=self.stream is True,
+            output_cap=max(filter(None, map(positive, caps)), default=None),
+            choices=positive(self.n) or 1,
+            fallbacks=fallbacks_in(self.models, self.fallbacks, at_vercel, is_routed),
+            service_tier=self.service_tier,
+            asks_for_search=self.web_search_options is not None,
+        )
+
+
+def asking_for_usage(json: bytes, asked: Envelope) -> bytes | None:
+    """The body with `include_usage` set and no other byte changed, or None if it is set already."""
+    options = asked.stream_options or {}
+    if options.get("include_usage") is True:
+        return None
+    wanted = msgspec.json.encode(options | {"include_usage": True})
+    if asked.stream_options is not msgspec.UNSET:
+        # A tool's schema may use the same name, so check which one is the request's own.
+        for found in islice(_OPTIONS_KEY.finditer(json), _MAX_TRIES):
+            body = json[: found.start(1)] + wanted + json[found.end(1) :]
+            if dig(value_of(body), "stream_options", "include_usage") is True:
+                return body
+    end = json.rindex(b"}")  # Of two members with one name, parsers take the later.
+    return b'%b,"stream_options":%b%b' % (json[:end], wanted, json[end:])

@@ -1,0 +1,175 @@
+"""POST /v1/responses."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from attempts.protocols.base import Endpoint, ReplyReader, Request
+from attempts.protocols.decoding import (
+    ABSENT,
+    LooseDecoder,
+    dig,
+    is_collection,
+    model_name,
+    value_of,
+)
+from attempts.protocols.meter import Meter, Vocabulary, has_counts
+from attempts.protocols.openai.requests import Envelope
+from attempts.protocols.openai.usage import read_usage
+from attempts.values.gaps import Gap
+from costledger import wire
+
+_BILLED_ITEMS = {
+    "web_search_call": "webSearches",
+    "x_search_call": "socialSearches",
+    "file_search_call": "storageSearches",
+    "code_interpreter_call": "codeExecutions",
+    "shell_call": "codeExecutions",
+    "image_generation_call": "images",
+}
+# Tokens are all that these cost. So it is for the output of any call.
+_FREE_ITEMS = {
+    *("message", "reasoning", "compaction", "function_call", "custom_tool_call", "computer_call"),
+    *("local_shell_call", "apply_patch_call", "tool_search_call", "additional_tools", "program"),
+    *("mcp_call", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response", "clock_call"),
+    *("reasoning_deadline", "current_time_reminder", "configuration_update"),
+}
+_TOOL_USAGE = Vocabulary({"webSearches": ("web_search.num_requests",)}, free=r"image_gen\..*")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class _Item(msgspec.Struct):
+    type: Any = None
+    status: Any = None
+    action: Any = None
+    environment: Any = None
+
+
+class _Response(msgspec.Struct):
+    model: Any = None
+    status: Any = None
+    usage: Any = None
+    error: Any = None
+    service_tier: Any = None
+    tool_usage: Any = None
+    tools: Raw = ABSENT
+    output: Raw = ABSENT
+
+
+class _Event(msgspec.Struct):
+    type: Any = None
+    response: Raw = ABSENT
+    item: _Item | None = None
+
+
+_decode_response, _decode_event = LooseDecoder(_Response), LooseDecoder(_Event)
+_decode_items = msgspec.json.Decoder(list[_Item], float_hook=float)
+
+
+class _Reader(ReplyReader):
+    _response = _Response()
+    _usage: Any = None
+    _tier: Any = None
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._streamed_items: list[_Item] = []
+
+    def read_whole(self, body: bytes) -> str:
+        response = self._take(body)
+        self.ended = response.status not in ("queued", "in_progress")
+        if response.error or response.status in ("failed", "cancelled"):
+            return "provider_error"
+        return "" if is_collection(response.output) else "invalid_response"
+
+    def read_event(self, data: bytes) -> bool:
+        event = _decode_event(data) or _Event()
+        self.failed |= event.type in ("error", "response.failed")
+        self.ended = event.type in _LAST_EVENTS
+        if is_collection(event.response):
+            self._take(event.response)
+        elif event.item and event.type == "response.output_item.done":
+            self._streamed_items.append(event.item)
+        return True
+
+    def _take(self, data: bytes | Raw) -> _Response:
+        response = self._response = _decode_response(data) or _Response()
+        self.served_model = response.model or self.served_model
+        if response.service_tier and response.service_tier != "auto":
+            self._tier = response.service_tier
+        if has_counts(response.usage) or not has_counts(self._usage):
+            self._usage = response.usage
+        return response
+
+    def meter(self) -> Meter:
+        # A response that is still running, or has failed, may hold zeros in place of no usage.
+        is_settled = self.ended and not (self.failed or self._response.error)
+        usage = self._usage if is_settled or has_counts(self._usage) else None
+        meter = read_usage(usage, self.request, self.served_model, self._tier)
+        if usage and not (self.ended and usage is self._response.usage):
+            meter.gaps.append(Gap.CUT_SHORT)
+        self._meter_tools(meter)
+        return meter
+
+    def _meter_tools(self, meter: Meter) -> None:
+        calls = Counter(self._billed_unit(item, meter) for item in self._items(meter))
+        if self._response.tool_usage:
+            counted = Meter(self._response.tool_usage, _TOOL_USAGE)
+            meter.gaps += counted.gaps
+            meter.at_least("webSearches", counted.counts.get("webSearches", 0))
+            if self._meter_image_model(meter):
+                del calls["images"]
+        for unit, count in calls.items():
+            if unit and not meter.counts.get(unit):  # The provider's own count is what it bills.
+                meter.at_least(unit, count)
+
+    def _items(self, meter: Meter) -> list[_Item]:
+        """Some servers leave the output out of a stream's last event."""
+        output = self._response.output
+        try:
+            items = _decode_items.decode(output) if is_collection(output) else []
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+            items = []
+            meter.gaps.append(Gap.UNREAD.about("output"))
+        return max(items, self._streamed_items, key=len)
+
+    def _billed_unit(self, item: _Item, meter: Meter) -> str | None:
+        kind = str(item.type)
+        if kind == "web_search_call" and dig(item.action, "type") not in (None, "search"):
+            return None  # Opening a page, or finding text in one.
+        if kind == "shell_call" and dig(item.environment, "type") == "local":
+            return None
+        if kind not in _BILLED_ITEMS and kind not in _FREE_ITEMS and not kind.endswith("_output"):
+            meter.gaps.append(Gap.TOOL.about(kind))
+        return _BILLED_ITEMS.get(kind)
+
+    def _meter_image_model(self, meter: Meter) -> bool:
+        """The image tool bills tokens at the prices of the model that the request gave it."""
+        usage = dig(self._response.tool_usage, "image_gen")
+        if not has_counts(usage):
+            return False
+        tools = value_of(self._response.tools)
+        for tool in tools if type(tools) is list else ():
+            if dig(tool, "type") == "image_generation" and (model := model_name(tool.get("model"))):
+                meter.add_part(read_usage(usage, self.request, model), model)
+                return True
+        meter.gaps.append(Gap.TOOL.about("image_generation"))
+        return False
+
+
+class Responses(Endpoint):
+    name = "responses"
+    path = "/v1/responses"
+    reader = _Reader
+
+    def read_request(self, json: bytes) -> Request:
+        asked = wire.decode(json, Envelope)
+        return asked.request(json, asked.max_output_tokens)
+
+    def error_event(self, code: str, message: str) -> bytes:
+        """With the event's own fields, and the `error` object that makes the SDK raise."""
+        own = {"type": "error", "code": code, "message": message, "param": None}
+        fields = own | self.protocol.error_fields("api_error", code, message)
+        return b"event: error\ndata: %b\n\n" % msgspec.json.encode(fields)

@@ -1,0 +1,197 @@
+"""OpenAI's usage, with the names that compatible servers give to the same counts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from attempts.protocols import stated_costs
+from attempts.protocols.base import Request
+from attempts.protocols.decoding import value_of
+from attempts.protocols.meter import Meter, Vocabulary
+from attempts.values.gaps import Gap
+
+_IN = (
+    "prompt_tokens_details.",
+    "input_tokens_details.",
+    "prompt_token_details.",
+    "input_token_details.",
+)
+_OUT = ("completion_tokens_details.", "output_tokens_details.")
+_TOOLS = ("server_tool_use.", "server_tool_use_details.")
+_MODALITIES = {name: f"{name.lower()}_tokens" for name in ("Text", "Audio", "Image", "Video")}
+_XAI_TOOLS = "server_side_tool_usage_details."
+
+
+def _under(places: tuple[str, ...], *names: str) -> tuple[str, ...]:
+    return tuple(place + name for place in places for name in names)
+
+
+def _cache(*names: str) -> tuple[str, ...]:
+    return _under(("", *_IN), *names)
+
+
+_VOCABULARY = Vocabulary(
+    {
+        "inputTokens": ("prompt_tokens", "input_tokens"),
+        "outputTokens": ("completion_tokens", "output_tokens"),
+        "total": ("total_tokens",),
+        "cacheReadTokens": _cache(
+            *("cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens"),
+            *("cache_read_input_tokens", "cache_read_tokens", "cached_prompt_tokens"),
+        ),
+        "allWrites": _cache(
+            *("cache_write_tokens", "cache_write_input_tokens"),
+            *("cache_creation_tokens", "cache_creation_input_tokens"),
+        ),
+        "shortWrites": _cache(
+            "cache_write_tokens_details.ttl_30m_tokens",
+            "cache_creation.ephemeral_5m_input_tokens",
+            "cache_creation_token_details.ephemeral_5m_input_tokens",
+        ),
+        "longCacheWriteTokens": _cache(
+            "cache_write_tokens_details.ttl_12h_tokens",
+            "cache_creation.ephemeral_1h_input_tokens",
+            "cache_creation_token_details.ephemeral_1h_input_tokens",
+        ),
+        "reasoningTokens": ("reasoning_tokens", *_under(_OUT, "reasoning_tokens")),
+        **{f"input{m}Tokens": _under(_IN, field) for m, field in _MODALITIES.items()},
+        **{f"output{m}Tokens": _under(_OUT, field) for m, field in _MODALITIES.items()},
+        **{
+            f"cache{m}ReadTokens": _under(_IN, f"cached_tokens_details.{field}")
+            for m, field in _MODALITIES.items()
+        },
+        "outputCitationTokens": ("citation_tokens",),
+        "inputAudioSeconds": ("prompt_audio_seconds",),
+        "audioSeconds": ("seconds", "audio_seconds"),
+        "webSearches": (
+            *_under(_TOOLS, "web_search_requests"),
+            *_under(_IN, "web_search_requests"),
+            *("num_search_queries", f"{_XAI_TOOLS}web_search_calls"),
+            "tool_calls_details.search_web.invocation",
+        ),
+        "socialSearches": (f"{_XAI_TOOLS}x_search_calls",),
+        "storageSearches": (f"{_XAI_TOOLS}file_search_calls", f"{_XAI_TOOLS}document_search_calls"),
+        "codeExecutions": (f"{_XAI_TOOLS}code_interpreter_calls",),
+        "toolCalls": (*_under(_TOOLS, "tool_calls_executed"), "num_server_side_tools_used"),
+    },
+    values=(
+        *("service_tier", "speed", "inference_geo", "search_context_size"),
+        *("extra_properties.google.traffic_type", *stated_costs.PATHS),
+    ),
+    free=rf"""
+        prompt_cache_miss_tokens | request_count | type | .*\.cache_type
+        | .*\.(accepted|rejected)_prediction_tokens  # Both are within the output count.
+        | server_tool_use(_details)?\.(tool_calls_requested|web_fetch_requests)
+        # How fast it went.
+        | (queue|prompt|completion|total|start|end)_time | time_to_first_token\w* | total_latency
+        | \w+_per_sec(ond)?(_\w+)? | acceptance_rate | latency_checkpoint\..*
+        | is_last_response | stop_reason
+        | {stated_costs.FREE}
+    """,
+)
+_TOOL_UNITS = ("webSearches", "socialSearches", "storageSearches", "codeExecutions")
+# Anthropic's names, under which a count is left out of the input unless a proxy has added it in.
+_ANTHROPICS_NAMES = {"cache_read_input_tokens", "cache_creation_input_tokens"}
+
+
+def read_usage(usage: Any, request: Request, served_model: Any, reply_tier: Any = None) -> Meter:
+    meter = Meter(usage, _VOCABULARY)
+    counts, said = meter.counts, meter.values
+    meter.split_cache_writes()
+    if counts.get("cacheWriteTokens") and not counts.get("longCacheWriteTokens"):
+        _take_lifetime_from(request, meter)
+    _add_what_lies_outside(meter, is_gemini="gemini" in f"{served_model} {request.model}".lower())
+    traffic = said.get("extra_properties.google.traffic_type")
+    tiers = [reply_tier, said.get("service_tier"), traffic and _google_tier(traffic)]
+    meter.set_service_tier(*(tiers if any(tiers) else [request.service_tier]), said.get("speed"))
+    meter.set_region(said.get("inference_geo"))
+    stated_costs.read(meter)
+    if said.get("search_context_size"):  # Perplexity charges for each request by this.
+        meter.at_least("requests", 1)
+    if "toolCalls" in counts and counts["toolCalls"] > sum(counts.get(u, 0) for u in _TOOL_UNITS):
+        meter.gaps.append(Gap.TOOL.about("server_tools"))
+    return meter
+
+
+def _google_tier(traffic: Any) -> str:
+    return str(traffic).removeprefix("ON_DEMAND_").removesuffix("_THROUGHPUT")
+
+
+def _add_what_lies_outside(meter: Meter, is_gemini: bool) -> None:
+    """Some servers leave the cache out of the input count, or thinking out of the output count."""
+    counts = meter.counts
+    inputs, outputs = counts.get("inputTokens"), counts.get("outputTokens")
+    if inputs is None or outputs is None:
+        return
+    cached, reasoning = meter.cached_tokens, counts.get("reasoningTokens", 0)
+    surplus = max(counts.get("total", 0) - inputs - outputs, 0)
+    if not surplus:
+        _place_cache_by_name(meter, inputs, cached)
+        if reasoning > outputs or _is_perplexitys(meter):
+            meter.add("outputTokens", reasoning)
+    elif is_gemini and not meter.paths & _ANTHROPICS_NAMES:
+        _count_as_thinking(meter, surplus)
+    else:
+        _explain_surplus(meter, surplus, reasoning)
+    meter.add("outputTokens", counts.get("outputCitationTokens", 0))
+
+
+def _is_perplexitys(meter: Meter) -> bool:
+    return "reasoning_tokens" in meter.paths and bool(
+        meter.paths & {"citation_tokens", "num_search_queries"}
+        or "search_context_size" in meter.values
+    )
+
+
+def _place_cache_by_name(meter: Meter, inputs: int, cached: int) -> None:
+    if not (cached and meter.paths & _ANTHROPICS_NAMES):
+        return
+    if cached > inputs:
+        meter.add("inputTokens", cached)
+    elif not meter.counts.get("total") and not any("_details." in path for path in meter.paths):
+        meter.gaps.append(Gap.CACHE_PLACE)
+
+
+def _explain_surplus(meter: Meter, surplus: int, reasoning: int) -> None:
+    cached, reads = meter.cached_tokens, meter.counts.get("cacheReadTokens", 0)
+    explanations = [
+        (cache, thinking)
+        for thinking in (reasoning, 0)
+        for cache in (0, cached, cached - reads, reads)
+        if cache + thinking == surplus
+    ]
+    if explanations:
+        meter.add("inputTokens", explanations[0][0])
+        meter.add("outputTokens", explanations[0][1])
+    else:
+        _count_as_thinking(meter, surplus)
+        meter.gaps.append(Gap.SURPLUS)
+
+
+def _count_as_thinking(meter: Meter, tokens: int) -> None:
+    meter.add("outputTokens", tokens)
+    meter.at_least("reasoningTokens", tokens)
+
+
+def _take_lifetime_from(request: Request, meter: Meter) -> None:
+    """OpenRouter reports all cache writes as one count, so only the request shows their kind."""
+    if b'"1h"' not in request.json or "shortWrites" in meter.counts:
+        return
+    lifetimes = set(_cache_lifetimes(value_of(request.json)))
+    if lifetimes == {"1h"}:
+        meter.counts["longCacheWriteTokens"] = meter.counts["cacheWriteTokens"]
+        meter.counts["cacheWriteTokens"] = 0
+    elif "1h" in lifetimes:
+        meter.gaps.append(Gap.CACHE_LIFETIME)
+
+
+def _cache_lifetimes(request: Any) -> Iterator[str]:
+    unvisited = [request]
+    while unvisited:
+        value = unvisited.pop()
+        if type(value) is list:
+            unvisited += value
+        elif type(value) is dict:
+            unvisited += value.values()
+            mark = value.get("cache_control")
+            if type(mark) is dict and mark.get("type") == "ephemeral":
+                yield str(mark.get("ttl", "5m"))
