@@ -1,0 +1,126 @@
+"""Anthropic's usage: its counts, its steps, and which refusals it bills."""
+
+from typing import Any
+
+from attempts.protocols import stated_costs
+from attempts.protocols.decoding import dig, model_name
+from attempts.protocols.meter import Meter, Vocabulary
+from attempts.values.gaps import Gap
+
+_VOCABULARY = Vocabulary(
+    {
+        "inputTokens": ("input_tokens",),
+        "outputTokens": ("output_tokens",),
+        "cacheReadTokens": ("cache_read_input_tokens", "cached_tokens"),
+        "allWrites": ("cache_creation_input_tokens",),
+        "shortWrites": ("cache_creation.ephemeral_5m_input_tokens",),
+        "longCacheWriteTokens": ("cache_creation.ephemeral_1h_input_tokens",),
+        "reasoningTokens": ("output_tokens_details.thinking_tokens",),
+        "webSearches": ("server_tool_use.web_search_requests",),
+        "codeExecutions": ("server_tool_use.code_execution_requests",),
+    },
+    values=(
+        *("service_tier", "speed", "inference_geo", "iterations", "fallback_credit.status.type"),
+        *stated_costs.PATHS,
+    ),
+    free=rf"""
+        type | model  # Of a step.
+        | server_tool_use\.(web_fetch|tool_search)_requests | fallback_credit\..*
+        | (prompt|completion|total)_tokens  # Compatible servers repeat the counts in OpenAI's terms.
+        | {stated_costs.FREE}
+    """,
+)
+_BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
+_FREE_REFUSALS = (None, "cyber", "general_harms", "cryptanalysis")
+
+
+def read_usage(usage: Any, asked_tier: Any, hops: list[Any]) -> Meter:
+    """`hops` say why each model that handed over to a fallback had refused."""
+    meter = _read_counts(usage)
+    said = meter.values
+    meter.set_service_tier(said.get("service_tier"), said.get("speed", asked_tier))
+    meter.set_region(said.get("inference_geo"))
+    stated_costs.read(meter)
+    if said.get("fallback_credit.status.type") == "redeemed":
+        meter.gaps.append(Gap.UNREAD.about("fallback_credit"))
+    steps = said.get("iterations") or []
+    if type(steps) is list:
+        _read_steps(meter, steps, hops)
+    else:
+        meter.gaps.append(Gap.UNREAD.about("iterations"))
+    return meter
+
+
+def _read_counts(usage: Any) -> Meter:
+    """Anthropic's cache counts are in addition to its input count, and ours are within it."""
+    meter = Meter(usage, _VOCABULARY)
+    meter.split_cache_writes()
+    meter.add("inputTokens", meter.cached_tokens)
+    return meter
+
+
+def _read_steps(meter: Meter, steps: list[Any], hops: list[Any]) -> None:
+    """The counts at the top are those of the answering model's `message` steps alone."""
+    for step in filter(_is_fallback, steps):
+        meter.served_model = model_name(step.get("model"))
+    declined = []
+    for step in steps:
+        kind, model = dig(step, "type"), model_name(dig(step, "model"))
+        if kind == "compaction" or (kind == "advisor_message" and model):
+            meter.add_part(_read_counts(step), model)
+        elif kind == "message" and meter.served_model not in ("", model):
+            declined.append(step)
+        elif kind not in ("message", "fallback_message"):
+            meter.gaps.append(Gap.UNREAD.about(f"iterations.{kind}"))
+    _read_declined(meter, declined, hops)
+
+
+def _read_declined(meter: Meter, steps: list[dict[str, Any]], hops: list[Any]) -> None:
+    by_model: dict[str, list[Meter]] = {}
+    for step in steps:
+        by_model.setdefault(model_name(step.get("model")), []).append(_read_counts(step))
+    for position, (model, tries) in enumerate(by_model.items()):
+        wrote_something = any(each.counts.get("outputTokens") for each in tries)
+        for each in tries:
+            if not wrote_something:
+                settle_refusal(each, hops[position] if position < len(hops) else "unknown")
+            if not (model or each.waived):
+                each.gaps.append(Gap.UNREAD.about("iterations.message"))
+            meter.add_part(each, model)
+
+
+def settle_refusal(meter: Meter, category: Any) -> None:
+    """A refusal before any output reports tokens, which only some categories are billed for."""
+    if category in _FREE_REFUSALS:
+        meter.waived = True
+    elif category not in _BILLED_REFUSALS:
+        meter.gaps.append(Gap.REFUSAL)
+
+
+def _is_fallback(step: Any) -> bool:
+    return dig(step, "type") == "fallback_message"
+
+
+def merge_usage(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """A stream's counts are cumulative, so a zero that would lower them is a placeholder."""
+    merged = earlier | {name: value for name, value in later.items() if value is not None}
+    steps = later.get("iterations")
+    if type(steps) is list and any(map(_is_fallback, steps)):
+        # The earlier counts may be those of a model that declined.
+        return {name: v for name, v in merged.items() if name in later or type(v) is str}
+    # A server that first counts all input as fresh moves it to the cache counts later.
+    moved_to_cache = _cached(merged) > _cached(earlier)
+    for name, value in earlier.items():
+        is_emptied = not _says_something(merged[name]) and _says_something(value)
+        if is_emptied and not (name == "input_tokens" and moved_to_cache):
+            merged[name] = value
+    return merged
+
+
+def _cached(usage: dict[str, Any]) -> int:
+    counts = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+    return sum(count for count in counts if type(count) is int)
+
+
+def _says_something(value: Any) -> bool:
+    return any(value.values()) if type(value) is dict else bool(value)
