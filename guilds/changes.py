@@ -1,7 +1,7 @@
 """What an administrative change needs: the guild's lock, an audit record, and caches expired."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,7 +30,14 @@ def locked(guild_id: str) -> Iterator[Guild]:
 
 def audit(guild_id: str, actor: str, action: str, /, **details: Any) -> None:
     """Record a change, inside `locked`."""
-    AuditRecord(guild_id=guild_id, actor=actor, action=action, details=details).save()
+    audit_each(guild_id, actor, action, [details])
+
+
+def audit_each(guild_id: str, actor: str, action: str, changes: Iterable[dict[str, Any]]) -> None:
+    records = [
+        AuditRecord(guild_id=guild_id, actor=actor, action=action, details=c) for c in changes
+    ]
+    AuditRecord.across_guilds.bulk_create(records, batch_size=500)
 
 
 def expire_cached_terms(guild_id: str) -> None:

@@ -1,10 +1,12 @@
 """Template filters for money and counts. None is unknown, and never shows as zero."""
 
 from datetime import datetime
+from decimal import Decimal
 
 from django import template
 
-from pricing.money import readable, to_decimal_string
+from pricing.money import readable, to_decimal_string, to_micros
+from pricing.units import per_text
 
 register = template.Library()
 
@@ -31,8 +33,25 @@ def price(micros: int | str | None) -> str:
 
 
 @register.filter
+def amount(text: str | None) -> str:
+    """A price as a rate writes it."""
+    return price(None if text is None else to_micros(text))
+
+
+@register.filter
 def count(number: int | str | None) -> str:
     return UNKNOWN if number is None else f"{int(number):,}"
+
+
+@register.filter
+def quantity(amount: float | str) -> str:
+    """A count, or seconds with their fraction."""
+    return f"{Decimal(str(amount)).normalize():,f}"
+
+
+@register.filter
+def per(how_many: int) -> str:
+    return per_text(how_many)
 
 
 @register.filter

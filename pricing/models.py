@@ -1,16 +1,18 @@
 from functools import cached_property
 
+import msgspec
 from django.db import models
 
 from costledger import clock
 from costledger.db.fields import VerbatimField
 from guilds.models import HOUSE
 from guilds.tenancy import ImmutableModel
-from pricing.tariff import KINDS, Prices, Tariff
+from pricing.rates.shapes import Prices
+from pricing.tariff import Tariff
 
 
 class Rate(ImmutableModel):
-    """One revision of a model's prices, in micros per million tokens."""
+    """One revision of a model's prices."""
 
     model = VerbatimField(max_length=200)
     provider = VerbatimField(max_length=64, blank=True)
@@ -21,18 +23,8 @@ class Rate(ImmutableModel):
     created_at = models.DateTimeField(default=clock.now)
     created_by = models.CharField(max_length=200)
 
-    input = models.BigIntegerField()
-    output = models.BigIntegerField(null=True)
-    cache_read = models.BigIntegerField(null=True)
-    cache_write = models.BigIntegerField(null=True)
-    long_cache_write = models.BigIntegerField(null=True)
-
-    tier_above = models.BigIntegerField(null=True)
-    tier_input = models.BigIntegerField(null=True)
-    tier_output = models.BigIntegerField(null=True)
-    tier_cache_read = models.BigIntegerField(null=True)
-    tier_cache_write = models.BigIntegerField(null=True)
-    tier_long_cache_write = models.BigIntegerField(null=True)
+    prices = models.JSONField()  # A `rates.shapes.Prices`.
+    max_output_tokens = models.BigIntegerField(null=True)
 
     class Meta(ImmutableModel.Meta):
         db_table = "rates"
@@ -50,10 +42,19 @@ class Rate(ImmutableModel):
     def is_house(self) -> bool:
         return self.guild_id == HOUSE
 
+    @staticmethod
+    def rank_of(*, is_house: bool) -> int:
+        """The model that answers takes its own rate only if that ranks with the requested one's."""
+        return 1 if is_house else 2
+
+    @property
+    def rank(self) -> int:
+        return self.rank_of(is_house=self.is_house)
+
+    @cached_property
+    def written(self) -> Prices:
+        return msgspec.convert(self.prices, Prices)
+
     @cached_property
     def tariff(self) -> Tariff:
-        def prices(prefix: str) -> Prices:
-            return Prices(*(getattr(self, prefix + kind) for kind in KINDS))
-
-        has_tier = self.tier_above is not None
-        return Tariff(prices(""), self.tier_above, prices("tier_") if has_tier else None)
+        return self.written.tariff()

@@ -1,109 +1,185 @@
-"""The arithmetic from token counts to a cost. Pure, and in integers only."""
+"""The arithmetic from usage to a cost. Pure, and exact."""
 
-from typing import NamedTuple
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from fractions import Fraction
 
 import msgspec
 
-from costledger.wire import Count
+from pricing.lines import Choice, Circumstances, Line, choose
 from pricing.money import MILLION, round_to_micros
+from pricing.units import COMMON, INPUT, OUTPUT, REQUESTS, UNITS, IfUnpriced, Unit
+from pricing.usage import Quantity, Usage, thousandths
+
+MAX_REMEMBERED_CIRCUMSTANCES = 64
+USAGE_UNKNOWN = "No usable count was reported, so the cost is unknown. It is not counted as zero."
+
+Exact = int | Fraction
+Prices = dict[Unit, Choice]
+
+_POSITIONS = {unit: position for position, unit in enumerate(UNITS.values())}
+_OVERLAPS = [unit for unit in UNITS.values() if len(unit.part_of) > 1]
 
 
-class Usage(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    """Token counts. Null is unknown.
+class ChargedLine(msgspec.Struct, gc=False):
+    """What is left of a unit's quantity after its parts, which have lines of their own."""
 
-    The three cache counts are separate parts of `inputTokens`; reasoning is part of
-    `outputTokens`.
-    """
-
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
-    cache_read_tokens: Count | None = None
-    cache_write_tokens: Count | None = None
-    long_cache_write_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
-
-
-UNKNOWN_USAGE = Usage()
-
-
-class Prices(msgspec.Struct, frozen=True):
-    """Micros per million tokens of each kind."""
-
-    input: int
-    output: int | None = None
-    cache_read: int | None = None
-    cache_write: int | None = None
-    long_cache_write: int | None = None
-
-
-KINDS = Prices.__struct_fields__
-
-
-class Line(NamedTuple):
-    kind: str
-    tokens: int
+    unit: Unit
+    quantity: Quantity
     price: int | None
+    per: int
+    exact: Exact
+    model: str = ""  # Where it is not the attempt's own.
 
 
-class Charge(msgspec.Struct, frozen=True):
-    exact: int
-    lines: list[Line]
-    gaps: list[str]  # Why part of the bill is missing. With none, the attempt is covered.
+class Charge(msgspec.Struct, gc=False):
+    exact: Exact | None  # None if nothing that was used has a price.
+    lines: list[ChargedLine]
+    gaps: list[str]  # Why part of the bill is missing. With none, the cost is whole.
 
     @property
-    def cost_micros(self) -> int:
-        return round_to_micros(self.exact)
+    def cost_micros(self) -> int | None:
+        return None if self.exact is None else round_to_micros(math.floor(self.exact))
 
 
-class Tariff(msgspec.Struct, frozen=True):
-    base: Prices
-    tier_above: int | None = None
-    tier: Prices | None = None
+class Tariff:
+    def __init__(self, lines: Iterable[Line] = ()) -> None:
+        self.lines = tuple(lines)
+        self._by_unit: dict[Unit, list[Line]] = defaultdict(list)
+        for line in self.lines:
+            self._by_unit[line.unit].append(line)
+        self._identity = frozenset(self.lines)
+        self._thresholds = sorted({line.above for line in self.lines if line.above is not None})
+        self._hours = {line.hours for line in self.lines if line.hours}
+        self._remembered: dict[tuple[object, ...], Prices] = {}
+        self._dearest: dict[int, tuple[Exact, Exact, Exact]] = {}
 
-    def prices_for(self, input_tokens: int) -> Prices:
-        if self.tier and self.tier_above is not None and input_tokens > self.tier_above:
-            return self.tier
-        return self.base
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tariff) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __repr__(self) -> str:
+        return f"Tariff({self.lines})"
+
+    def prices(self, unit: Unit) -> bool:
+        return unit in self._by_unit
+
+    def usual_price(self, unit: Unit) -> Exact | None:
+        """What one costs with no condition met, in millionths of a micro."""
+        choice = choose(self._by_unit.get(unit, ()), Circumstances())
+        return choice.exact_each if choice else None
+
+    def with_request_fee(self, usage: Usage, calls: int = 1) -> Usage:
+        """No provider counts the request itself, so it is added where it has a price."""
+        if REQUESTS not in self._by_unit or REQUESTS.name in usage.others:
+            return usage
+        if INPUT in self._by_unit and not usage.is_known:  # A fee alone would pass for usage.
+            return usage
+        return msgspec.structs.replace(usage, others=usage.others | {REQUESTS.name: calls})
 
     def charge(
-        self, usage: Usage, *, has_output: bool = True, free_output: bool = False
-    ) -> Charge | None:
-        """Price known usage. `free_output` is for a protocol that bills input alone."""
-        if usage.input_tokens is None:
-            return None
-        prices = self.prices_for(usage.input_tokens)
-        cached = {
-            "cache_read": usage.cache_read_tokens or 0,
-            "cache_write": usage.cache_write_tokens or 0,
-            "long_cache_write": usage.long_cache_write_tokens or 0,
-        }
-        fresh = usage.input_tokens - sum(cached.values())
-        lines = [Line("input", max(fresh, 0), prices.input)]
-        gaps = ["The cache counts add up to more than the input."] if fresh < 0 else []
-
-        for kind, tokens in cached.items():
-            if not tokens:
+        self, usage: Usage, at: datetime, *, calls: int = 1, has_output: bool = True
+    ) -> Charge:
+        """Price usage that began at `at`. For a sum of several `calls`, the mean picks the tier."""
+        prices = self._prices_for(usage, at, calls)
+        quantities, gaps = usage.quantities(), list[str]()
+        if not quantities or (INPUT in prices and not usage.is_known):
+            return Charge(None, [], [USAGE_UNKNOWN])
+        lines, exact = [], None
+        for unit, share in _shares(quantities, prices, gaps):
+            choice = prices.get(unit) or next((prices[u] for u in unit.wholes if u in prices), None)
+            if choice:
+                exact = (exact or 0) + (amount := share * choice.exact_each)
+            if not share:
                 continue
-            price = getattr(prices, kind)
-            if price is None and (kind != "cache_read" or self.base.cache_read is not None):
-                gaps.append(f"A {kind.replace('_', ' ')} has no price of its own.")
-            lines.append(Line(kind, tokens, prices.input if price is None else price))
+            quantity = share if type(share) is int else float(share)
+            if choice:
+                line = choice.line
+                lines.append(ChargedLine(unit, quantity, line.price, line.per, amount))
+                gaps += [choice.doubt] if choice.doubt else []
+            else:
+                lines.append(ChargedLine(unit, quantity, None, unit.per, 0))
+            if unit not in prices and (not choice or unit.needs_own_price):
+                gaps.append(f"The rate has no price for {unit.label.lower()}.")
+        return Charge(exact, lines, gaps + _missing_counts(quantities, prices, has_output))
 
-        output_price = self.base.output if prices.output is None else prices.output
-        if usage.output_tokens:
-            lines.append(Line("output", usage.output_tokens, output_price))
-            if prices.output is None and not (free_output and output_price is None):
-                gaps.append("Output has no price of its own.")
-        elif usage.output_tokens is None and has_output and output_price is not None:
-            gaps.append("The output count is unknown.")
-        return Charge(sum([tokens * (price or 0) for _, tokens, price in lines]), lines, gaps)
+    def _prices_for(self, usage: Usage, at: datetime, calls: int) -> Prices:
+        size, minute = -(-(usage.input_tokens or 0) // calls), at.hour * 60 + at.minute
+        key = (bisect_left(self._thresholds, size), usage.service_tier, usage.region)
+        within = (*key, *(hours.include(minute) for hours in self._hours)) if self._hours else key
+        if (prices := self._remembered.get(within)) is None:
+            call = Circumstances(size, usage.service_tier, usage.region, minute)
+            choices = ((unit, choose(lines, call)) for unit, lines in self._by_unit.items())
+            prices = {unit: choice for unit, choice in choices if choice}
+            if len(self._remembered) < MAX_REMEMBERED_CIRCUMSTANCES:
+                self._remembered[within] = prices
+        return prices
 
     def worst_case_micros(self, max_input_tokens: int, max_output_tokens: int) -> int:
-        """The most that a call within these counts can cost, whichever cache kinds it uses."""
-        exact = max(
-            max_input_tokens
-            * max(p.input, p.cache_read or 0, p.cache_write or 0, p.long_cache_write or 0)
-            + max_output_tokens * ((self.base.output if p.output is None else p.output) or 0)
-            for p in (self.base, self.prices_for(max_input_tokens))
-        )
+        """The most that these tokens can cost on any line, with one of each other unit."""
+        tier = bisect_left(self._thresholds, max_input_tokens)
+        if tier not in self._dearest:
+            self._dearest[tier] = self._dearest_prices(max_input_tokens)
+        each_input, each_output, others = self._dearest[tier]
+        exact = max_input_tokens * each_input + max_output_tokens * each_output + others
         return -(-exact // MILLION)
+
+    def _dearest_prices(self, input_tokens: int) -> tuple[Exact, Exact, Exact]:
+        reachable = [line for line in self.lines if line.above is None or line.above < input_tokens]
+        dearest: dict[Unit, Exact] = defaultdict(int)
+        for line in reachable:
+            whole = line.unit.wholes[-1] if line.unit.wholes else line.unit
+            dearest[whole] = max(dearest[whole], line.exact_each)
+        return dearest.pop(INPUT, 0), dearest.pop(OUTPUT, 0), sum(dearest.values())
+
+
+def _missing_counts(
+    quantities: dict[Unit, Quantity], prices: Prices, has_output: bool
+) -> list[str]:
+    """Tokens in and out are always expected where they cost something, and fees never alone."""
+    tokens = (INPUT, OUTPUT) if has_output else (INPUT,)
+    expected = [unit for unit in tokens if unit not in quantities]
+    if expected and all(unit.is_fee for unit in quantities):
+        expected = [unit for unit in prices if not (unit.is_fee or unit.part_of)]
+    return [
+        f"The count of {unit.label.lower()} is unknown."
+        for unit in expected
+        if unit in prices and prices[unit].exact_each
+    ]
+
+
+def _is_listed(unit: Unit, prices: Prices) -> bool:
+    if unit.if_unpriced is not IfUnpriced.MERGE or unit in prices:
+        return True
+    if len(unit.part_of) > 1:  # Otherwise it would be taken out of their common whole twice.
+        return all(_is_listed(whole, prices) for whole in unit.part_of)
+    return False
+
+
+def _shares(
+    quantities: dict[Unit, Quantity], prices: Prices, gaps: list[str]
+) -> Iterator[tuple[Unit, Exact]]:
+    """Each listed unit's quantity less that of its listed parts, in the registry's order."""
+    shares: dict[Unit, Exact] = {
+        unit: quantity if isinstance(quantity, int) else Fraction(thousandths(quantity), 1000)
+        for unit, quantity in quantities.items()
+        if _is_listed(unit, prices) or not any(whole in quantities for whole in unit.wholes)
+    }
+    for unit in _OVERLAPS if quantities.keys() - COMMON.keys() else ():
+        if unit not in shares and all(map(shares.get, unit.part_of)):
+            cached, modality = (whole.label.lower() for whole in unit.part_of)
+            gaps.append(f"It is unknown how many of the {modality} were {cached}.")
+    ordered = sorted(shares, key=_POSITIONS.__getitem__)
+    for unit in reversed(ordered):  # The registry has each part after its wholes.
+        if shares[unit] < 0:
+            shares[unit] = 0
+            gaps.append(f"The parts of the {unit.label.lower()} add up to more than their count.")
+        for whole in unit.wholes:
+            if whole in shares:
+                shares[whole] -= shares[unit]
+    return ((unit, shares[unit]) for unit in ordered)

@@ -1,50 +1,80 @@
 """Which revision prices an attempt."""
 
-from bisect import insort
-from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
+from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
+
 from guilds.models import HOUSE
 from pricing.models import Rate
+from pricing.tariff import Tariff
+
+MAX_REMEMBERED = 20_000
+MODELS_PER_QUERY = 500
+
+_tariffs: dict[int, Tariff] = {}
 
 
-def _rank(rate: Rate) -> tuple[float, int]:
-    return -rate.effective_at.timestamp(), -rate.revision
+def _precedence(rate: Rate) -> tuple[datetime, int]:
+    return rate.effective_at, rate.revision
 
 
 class RateBook:
-    """All revisions of one guild's own rates, or of the house's."""
+    """The revisions of one guild's own rates, or of the house's.
 
-    def __init__(self, rates: Iterable[Rate]) -> None:
-        self.by_id: dict[int, Rate] = {}
-        # For each (model, provider): the latest effective time first, then the highest revision.
-        self.series: dict[tuple[str, str], list[Rate]] = defaultdict(list)
-        for rate in rates:
+    Unless given them all, it reads each model's on first use: the house may have thousands.
+    """
+
+    def __init__(self, guild_id: str, rates: Iterable[Rate] | None = None) -> None:
+        self.guild_id, self._is_whole = guild_id, rates is not None
+        self._by_model: dict[str, list[Rate]] = {}
+        for rate in rates or ():
             self.add(rate)
-
-    def add(self, rate: Rate) -> None:
-        self.by_id[rate.pk] = rate
-        insort(self.series[rate.model, rate.provider], rate, key=_rank)
 
     @classmethod
     def of(cls, guild_id: str) -> "RateBook":
-        return cls(Rate.objects.of(guild_id))
+        return cls(guild_id, None if guild_id == HOUSE else Rate.objects.of(guild_id))
 
-    def in_force(self, model: str, provider: str, at: datetime) -> Rate | None:
+    def add(self, rate: Rate) -> None:
+        revisions = self._by_model.setdefault(rate.model, [])
+        revisions.append(rate)
+        revisions.sort(key=_precedence, reverse=True)
+
+    def preload(self, models: Iterable[str]) -> None:
+        if self._is_whole:
+            return
+        if len(self._by_model) > MAX_REMEMBERED:
+            self._by_model = {}
+        missing = sorted(set(models) - self._by_model.keys())
+        for start in range(0, len(missing), MODELS_PER_QUERY):
+            batch = missing[start : start + MODELS_PER_QUERY]
+            found: dict[str, list[Rate]] = {model: [] for model in batch}
+            rates = Rate.objects.of(self.guild_id).filter(model__in=batch)
+            for rate in sorted(rates, key=_precedence, reverse=True):
+                found[rate.model].append(rate)
+            self._by_model.update(found)
+
+    def _of_model(self, model: str) -> list[Rate]:
+        if model not in self._by_model:
+            self.preload([model])
+        return self._by_model.get(model, [])
+
+    def series(self, model: str, provider: str) -> list[Rate]:
+        """The latest effective time first, then the highest revision."""
+        return [rate for rate in self._of_model(model) if rate.provider == provider]
+
+    def in_force(
+        self, model: str, provider: str, at: datetime, saved_by: datetime | None = None
+    ) -> Rate | None:
         """A provider's rate wins over one that names none."""
+        revisions = self._of_model(model)
         for name in (provider, "") if provider else ("",):
-            for rate in self.series.get((model, name), ()):
-                if rate.effective_at <= at:
+            for rate in revisions:
+                was_saved = saved_by is None or rate.created_at <= saved_by
+                if rate.provider == name and rate.effective_at <= at and was_saved:
+                    _tariffs.setdefault(rate.pk, rate.tariff)
                     return rate
         return None
-
-    def latest(self) -> list[Rate]:
-        """Each model's highest revision, even one not yet in force."""
-        return [
-            max(revisions, key=lambda rate: rate.revision)
-            for _, revisions in sorted(self.series.items())
-        ]
 
 
 class PriceSource:
@@ -60,20 +90,40 @@ class PriceSource:
         return cls(own, own if guild_id == HOUSE else RateBook.of(HOUSE))
 
     def rate_for(
-        self, model: str, provider: str, at: datetime, *, operator_paid: bool = False
+        self,
+        model: str,
+        provider: str,
+        at: datetime,
+        *,
+        operator_paid: bool = False,
+        saved_by: datetime | None = None,
     ) -> Rate | None:
         """Whoever pays sets the price: an operator-paid attempt takes house rates only."""
-        own = None if operator_paid else self.own.in_force(model, provider, at)
-        return own or self.house.in_force(model, provider, at)
+        own = None if operator_paid else self.own.in_force(model, provider, at, saved_by)
+        return own or self.house.in_force(model, provider, at, saved_by)
 
-    def by_id(self, rate_id: int) -> Rate:
-        return self.own.by_id.get(rate_id) or self.house.by_id[rate_id]
 
-    def listing(self) -> list[Rate]:
-        """The guild's latest revisions, then the house rates that it has not replaced."""
-        inherited = [
-            rate
-            for rate in self.house.latest()
-            if (rate.model, rate.provider) not in self.own.series
-        ]
-        return self.own.latest() + inherited
+def latest_rates(guild_id: str) -> QuerySet[Rate]:
+    """The guild's latest revisions, then those of the house rates that it has not replaced."""
+    same = Rate.across_guilds.filter(model=OuterRef("model"), provider=OuterRef("provider"))
+    newer = same.filter(guild_id=OuterRef("guild_id"), revision__gt=OuterRef("revision"))
+    visible = Q(guild_id=guild_id) | Q(~Exists(same.filter(guild_id=guild_id)), guild_id=HOUSE)
+    rates = Rate.across_guilds.filter(visible, ~Exists(newer), guild_id__in=[guild_id, HOUSE])
+    return rates.order_by(ExpressionWrapper(Q(guild_id=HOUSE), BooleanField()), "model", "provider")
+
+
+def tariff_of(rate_id: int | None) -> Tariff | None:
+    """Remembered for the life of the process, because a revision never changes."""
+    if rate_id is None:
+        return None
+    return _tariffs.get(rate_id) or load_tariffs([rate_id]).get(rate_id)
+
+
+def load_tariffs(rate_ids: Iterable[int | None]) -> dict[int, Tariff]:
+    """Read in one query those that `tariff_of` would read one by one."""
+    if len(_tariffs) > MAX_REMEMBERED:
+        _tariffs.clear()
+    missing = {rate_id for rate_id in rate_ids if rate_id and rate_id not in _tariffs}
+    loaded = {pk: rate.tariff for pk, rate in Rate.across_guilds.in_bulk(missing).items()}
+    _tariffs.update(loaded)
+    return loaded

@@ -48,6 +48,10 @@ def set_rate(guild_id="tea", model="m", **fields):
     return revisions.revise(guild_id, terms, current.revision if current else 0, "test")
 
 
+def line(unit, price, per=None, above=None, **when):
+    return {"unit": unit, "price": price, "per": per, "above": above, "when": when}
+
+
 def connect_providers(guild_id, sandbox, pace=""):
     for protocol in ("jev", "openai", "anthropic"):
         url = sandbox.base_url(protocol, pace)
@@ -116,7 +120,7 @@ def failing_commits(times=10**9, *, after_commit=False, when=lambda ledger: True
 
 
 def ends_an_attempt(ledger):
-    return any(not entry.is_pending for entry in transaction._changed.values())
+    return any(not entry.is_pending for entry in ledger._changed.values())
 
 
 class Api:
