@@ -38,7 +38,7 @@ def read_file(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
         return read_limited(file, limit_bytes)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """`Input Tokens`, `input_tokens` and `inputTokens` are one column."""
     return re.sub(r"[\W_]+", "", name).casefold()
 
@@ -54,16 +54,16 @@ class Spreadsheet:
                 if layout := self._layout_in(row, layouts):
                     self.layout, self.headings = layout, [cell.strip() for cell in row]
                     self._separator, self._header_line = separator, line
-                    self._names = [_plain(cell) for cell in row]
+                    self._names = [plain_name(cell) for cell in row]
                     self._positions: dict[str, int | None] = {}
                     self._day_first: dict[str, bool | None] = {}
                     return
         raise Invalid(f"No header row has the column {', '.join(self._nearest_miss)}.")
 
     def _layout_in(self, row: list[str], layouts: Collection[Collection[str]]) -> Collection[str]:
-        names = set(map(_plain, row))
+        names = set(map(plain_name, row))
         for layout in layouts:
-            missing = [column for column in layout if _plain(column) not in names]
+            missing = [column for column in layout if plain_name(column) not in names]
             if not missing:
                 return layout
             if len(layout) > len(missing) <= len(self._nearest_miss):
@@ -104,14 +104,14 @@ class Spreadsheet:
 
     def position(self, column: str) -> int | None:
         if column not in self._positions:
-            if self._names.count(_plain(column)) > 1:
+            if self._names.count(plain_name(column)) > 1:
                 raise Invalid(f"The column {column} appears twice.")
-            found = _plain(column) in self._names
-            self._positions[column] = self._names.index(_plain(column)) if found else None
+            found = plain_name(column) in self._names
+            self._positions[column] = self._names.index(plain_name(column)) if found else None
         return self._positions[column]
 
     def other_headings(self, known: Collection[str]) -> list[str]:
-        return [h for h in self.headings if h and _plain(h) not in set(map(_plain, known))]
+        return [h for h in self.headings if h and plain_name(h) not in set(map(plain_name, known))]
 
     def decimal_mark(self, columns: Collection[str]) -> str | None:
         """The mark that these columns' unambiguous numbers agree on."""

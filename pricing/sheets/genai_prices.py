@@ -1,20 +1,24 @@
-"""genai-prices' `data.json`: USD for each million tokens."""
+"""genai-prices' `data.json`, in USD."""
 
-from collections import defaultdict
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from costledger import clock
 from pricing.money import MILLION
-from pricing.sheets.offers import Offer
+from pricing.sheets.offers import Listed, Offer
+from pricing.units import SYNONYMS, UNITS
 
 SOURCE = "Imported from genai-prices"
 
-_KINDS = {
-    "input_mtok": "input",
-    "output_mtok": "output",
-    "cache_read_mtok": "cache_read",
-    "cache_write_mtok": "cache_write",
-    "cache_write_1h_mtok": "long_cache_write",
+# A price's key is its unit's name with one of these endings, which also says how many it is for.
+_ENDINGS = {
+    "_mtok": ("_tokens", MILLION),
+    "_mchars": ("_characters", MILLION),
+    "_hours": ("_seconds", 3600),
+    "_gpixels": ("_pixels", 10**9),
+    "_kpages": ("_pages", 1000),
+    "_kcount": ("", 1000),
 }
 
 
@@ -25,36 +29,52 @@ def read(vendors: list[Any]) -> list[Offer]:
 def _offer(vendor: dict[str, Any], model: dict[str, Any]) -> Offer:
     name = str(model["id"])
     offer = Offer(name, str(vendor["id"]), first_party=_matches(vendor.get("model_match"), name))
-    base: dict[str, Any] = {}
-    tiers: dict[int, dict[str, Any]] = defaultdict(dict)
-    for field, price in _current(model["prices"], offer).items():
-        if field not in _KINDS:
-            offer.left_out.append(field)
-        elif type(price) is dict:
-            base[_KINDS[field]] = price["base"]
-            for tier in price["tiers"]:
-                tiers[int(tier["start"])][_KINDS[field]] = tier["price"]
-        else:
-            base[_KINDS[field]] = price
-    offer.set_prices(f"{SOURCE} ({offer.vendor[:60]})", base, tiers, tokens_priced=MILLION)
+    prices = [
+        listed
+        for fields, hours in _in_force(model["prices"], offer)
+        for listed in _prices(fields, hours, offer)
+    ]
+    offer.set_prices(f"{SOURCE} ({offer.vendor[:60]})", prices)
+    if model.get("price_variants"):
+        offer.leave_out("the prices of other service tiers")
     return offer
 
 
-def _current(prices: Any, offer: Offer) -> dict[str, Any]:
-    """Of a list of prices, the last that applies today at every hour."""
+def _in_force(prices: Any, offer: Offer) -> list[tuple[dict[str, Any], str | None]]:
+    """Today's prices with their hours. A later entry with no hours replaces all before it."""
     if type(prices) is dict:
-        return prices
-    current = {}
+        return [(prices, None)]
+    current: list[tuple[dict[str, Any], str | None]] = []
     for option in prices:
         constraint = option.get("constraint") or {}
-        if "start_time" in constraint:
-            hours = f"{constraint['start_time']} to {constraint['end_time']}"
-            offer.left_out.append(f"other prices from {hours} each day")
-        elif constraint.get("start_date", "") > clock.today().isoformat():
-            offer.left_out.append(f"new prices from {constraint['start_date']}")
+        if constraint.get("start_date", "") > clock.today().isoformat():
+            offer.leave_out(f"new prices from {constraint['start_date']}")
+        elif "start_time" in constraint:
+            hours = "-".join(_utc_minute(constraint[end]) for end in ("start_time", "end_time"))
+            current.append((option["prices"], hours))
         else:
-            current = option["prices"]
+            current = [(option["prices"], None)]
     return current
+
+
+def _utc_minute(text: str) -> str:
+    return f"{clock.parse_time(f'2000-01-02T{text}', 'An hour of the day'):%H:%M}"
+
+
+def _prices(fields: dict[str, Any], hours: str | None, offer: Offer) -> Iterator[Listed]:
+    when = {"hours": hours} if hours else None
+    for key, price in fields.items():
+        stem, _, ending = key.rpartition("_")
+        noun, per = _ENDINGS.get(f"_{ending}", (ending, 1))
+        name = re.sub("_(.)", lambda letter: letter[1].upper(), stem + noun)
+        if (unit := UNITS.get(SYNONYMS.get(name, name))) is None:
+            offer.leave_out(key)
+        elif type(price) is dict:
+            yield Listed(unit, price["base"], per, None, when)
+            for tier in price["tiers"]:
+                yield Listed(unit, tier["price"], per, int(tier["start"]), when)
+        else:
+            yield Listed(unit, price, per, None, when)
 
 
 def _matches(clause: dict[str, Any] | None, name: str) -> bool:

@@ -10,7 +10,7 @@ from costledger import clock, wire
 from costledger.errors import Invalid
 from guilds.changes import locked
 from pricing.rates.book import RateBook
-from pricing.rates.revisions import revise
+from pricing.rates.revisions import new_revision, save_revisions
 from pricing.rates.shapes import RateTerms
 from pricing.sheets import genai_prices, litellm, own_csv
 from pricing.sheets.offers import Offer, Sheet
@@ -60,9 +60,13 @@ def find_offer(sheet: Sheet, model: str, vendor: str | None = None) -> int:
 def is_in_effect(book: RateBook, terms: RateTerms) -> bool:
     """Whether the guild's rates already say this, so that importing it would change nothing."""
     at = clock.parse_time(terms.effective_at, "effectiveAt") if terms.effective_at else clock.now()
-    revisions = book.series.get((terms.model, terms.provider or ""), ())
-    rate = next((rate for rate in revisions if rate.effective_at <= at), None)
-    return rate is not None and (rate.currency, rate.tariff) == (terms.currency, terms.tariff())
+    series = book.series(terms.model, terms.provider or "")
+    rate = next((rate for rate in series if rate.effective_at <= at), None)
+    return (
+        rate is not None
+        and (rate.currency, rate.tariff) == (terms.currency, terms.tariff())
+        and terms.max_output_tokens in (None, rate.max_output_tokens)
+    )
 
 
 def import_offers(
@@ -76,13 +80,17 @@ def import_offers(
     now = clock.format_time(clock.now())
     order = sorted(range(len(wanted)), key=lambda index: wanted[index].effective_at or now)
     with locked(guild_id):
-        book = RateBook.of(guild_id)
+        book, rates = RateBook.of(guild_id), []
+        book.preload(terms.model for terms in wanted)
         for index in order:
             terms = wanted[index]
             if not is_in_effect(book, terms):
-                revisions = book.series[terms.model, terms.provider or ""]
-                book.add(revise(guild_id, terms, len(revisions), actor))
+                number = len(book.series(terms.model, terms.provider or "")) + 1
+                rates.append(new_revision(guild_id, terms, number, actor))
+                book.add(rates[-1])
                 added[index] = True
+        if rates:
+            save_revisions(guild_id, rates, actor)
         transaction.set_rollback(dry_run)
     return added
 

@@ -1,21 +1,46 @@
-"""LiteLLM's `model_prices_and_context_window.json`: USD for each token."""
+"""LiteLLM's `model_prices_and_context_window.json`: USD for each token, second or image."""
 
 import re
-from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
-from pricing.sheets.offers import Offer
+from pricing.sheets.offers import Listed, Offer
+from pricing.units import UNITS
 
 SOURCE = "Imported from LiteLLM's price sheet"
 
-_KINDS = {
-    "input_cost_per_token": "input",
-    "output_cost_per_token": "output",
-    "cache_read_input_token_cost": "cache_read",
-    "cache_creation_input_token_cost": "cache_write",
-    "cache_creation_input_token_cost_above_1hr": "long_cache_write",
+_UNITS = {
+    "input_cost_per_token": "inputTokens",
+    "output_cost_per_token": "outputTokens",
+    "cache_read_input_token_cost": "cacheReadTokens",
+    "cache_creation_input_token_cost": "cacheWriteTokens",
+    "cache_creation_input_token_cost_above_1hr": "longCacheWriteTokens",
+    "output_cost_per_reasoning_token": "reasoningTokens",
+    "citation_cost_per_token": "outputCitationTokens",
+    "input_cost_per_audio_token": "inputAudioTokens",
+    "input_cost_per_image_token": "inputImageTokens",
+    "input_cost_per_video_token": "inputVideoTokens",
+    "output_cost_per_audio_token": "outputAudioTokens",
+    "output_cost_per_image_token": "outputImageTokens",
+    "output_cost_per_video_token": "outputVideoTokens",
+    "cache_read_input_audio_token_cost": "cacheAudioReadTokens",
+    "cache_read_input_image_token_cost": "cacheImageReadTokens",
+    "cache_creation_input_audio_token_cost": "cacheAudioWriteTokens",
+    "input_cost_per_request": "requests",
+    "ocr_cost_per_page": "inputDocumentPages",
 }
-_TIERED = re.compile(r"(.+)_above_(\d{1,6})k_tokens")
+# These fields mean something else, or restate the token prices, for other kinds of model.
+_UNITS_BY_MODE = {
+    "audio_transcription": {"input_cost_per_second": "audioSeconds"},
+    "audio_speech": {"input_cost_per_character": "inputCharacters"},
+    "embedding": {"input_cost_per_image": "inputImages"},
+    "image_generation": {"output_cost_per_image": "images"},
+    "image_edit": {"output_cost_per_image": "images"},
+    "video_generation": {"output_cost_per_second": "videoSeconds"},
+    "rerank": {"input_cost_per_query": "rerankSearches"},
+    "search": {"input_cost_per_query": "requests"},
+}
+_FIELD = re.compile(r"(.+?)(?:_above_(\d{1,6})k_tokens)?(?:_(batches|flex|priority|ultrafast))?")
 _ABOUT_MONEY = re.compile("cost|pric|multiplier")
 
 
@@ -32,23 +57,24 @@ def read(sheet: dict[str, Any]) -> list[Offer]:
 def _offer(name: str, entry: dict[str, Any]) -> Offer:
     vendor = str(entry.get("litellm_provider", ""))
     offer = Offer(name.removeprefix(f"{vendor}/"), vendor, listed_as=name)
-    base: dict[str, Any] = {}
-    tiers: dict[int, dict[str, Any]] = defaultdict(dict)
-
-    def take(fields: dict[str, Any], into: dict[str, Any]) -> None:
-        for field, price in fields.items():
-            tiered = _TIERED.fullmatch(field)
-            if field in _KINDS:
-                into[_KINDS[field]] = price
-            elif tiered and tiered[1] in _KINDS:
-                tiers[int(tiered[2]) * 1000][_KINDS[tiered[1]]] = price
-            elif field == "tiered_pricing" and all("range" in step for step in price):
-                for step in price:
-                    start = int(step["range"][0])
-                    take(step, tiers[start] if start else base)
-            elif _ABOUT_MONEY.search(field) and price and field not in offer.left_out:
-                offer.left_out.append(field)
-
-    take(entry, base)
-    offer.set_prices(SOURCE, base, tiers, tokens_priced=1)
+    units = _UNITS | _UNITS_BY_MODE.get(str(entry.get("mode")), {})
+    offer.set_prices(SOURCE, list(_prices(entry, units, offer)), entry.get("max_output_tokens"))
     return offer
+
+
+def _prices(
+    fields: dict[str, Any], units: dict[str, str], offer: Offer, above: int | None = None
+) -> Iterator[Listed]:
+    for field, price in fields.items():
+        found = _FIELD.fullmatch(field)
+        if found and found[1] in units:
+            when = {"serviceTier": found[3].removesuffix("es")} if found[3] else None
+            threshold = int(found[2]) * 1000 if found[2] else above
+            yield Listed(UNITS[units[found[1]]], price, 1, threshold, when)
+        elif field == "tiered_pricing" and all("range" in step for step in price):
+            for step in price:
+                yield from _prices(step, units, offer, int(step["range"][0]) or None)
+        elif field == "search_context_cost_per_query" and len(set(price.values())) == 1:
+            yield Listed(UNITS["webSearches"], next(iter(price.values())), 1)
+        elif _ABOUT_MONEY.search(field) and price:
+            offer.leave_out(field)

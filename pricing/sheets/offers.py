@@ -1,16 +1,27 @@
-from collections.abc import Mapping
+"""What every sheet's reader gives, and how a public sheet's prices become a rate."""
+
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from costledger import wire
 from costledger.errors import Invalid
 from pricing.money import MILLION, to_decimal_string
-from pricing.rates.shapes import RateTerms
-from pricing.tariff import Prices, Tariff
+from pricing.rates.shapes import SHORT_FIELDS, RateTerms
+from pricing.units import Unit, per_text
 
 MAX_PRICE = 10**9
+
+
+class Listed(NamedTuple):
+    """One price in a sheet: `price` USD for `per` of the unit."""
+
+    unit: Unit
+    price: Any
+    per: int
+    above: int | None = None
+    when: dict[str, str] | None = None
 
 
 class Offer(msgspec.Struct):
@@ -27,45 +38,48 @@ class Offer(msgspec.Struct):
         terms = self.terms and msgspec.structs.replace(self.terms, model=model)
         return msgspec.structs.replace(self, model=model, terms=terms)
 
-    def set_prices(
-        self,
-        source: str,
-        base: Mapping[str, Any],
-        tiers: Mapping[int, Mapping[str, Any]],
-        tokens_priced: int,
-    ) -> None:
-        """Take USD prices by token kind, each for `tokens_priced` tokens."""
-        prices = self._prices(base, tokens_priced)
-        if prices is None:
-            self.left_out.insert(0, "no price for input tokens")
-            return
-        tariff = Tariff(prices)
-        for position, (above, tier) in enumerate(sorted(tiers.items())):
-            if position == 0 and (higher := self._prices({**base, **tier}, tokens_priced)):
-                tariff = Tariff(prices, above, higher)
+    def leave_out(self, what: str) -> None:
+        if what not in self.left_out:
+            self.left_out.append(what)
+
+    def set_prices(self, source: str, prices: list[Listed], max_output_tokens: Any = None) -> None:
+        """Of two prices for one unit under the same conditions, the later stands."""
+        fields: dict[str, Any] = {"model": self.model, "currency": "USD", "note": source}
+        if type(max_output_tokens) is int and 0 < max_output_tokens <= wire.MAX_COUNT:
+            fields["maxOutputTokens"] = max_output_tokens
+        lines, has_price = {}, False
+        for listed in prices:
+            if (line := self._line(listed)) is None:
+                continue
+            has_price = True
+            if listed.unit in SHORT_FIELDS and listed.above is None and not listed.when:
+                fields[wire.camel(SHORT_FIELDS[listed.unit])] = line["price"]
             else:
-                self.left_out.append(f"a further tier above {above:,} tokens")
-        terms = RateTerms.of_tariff(tariff, model=self.model, currency="USD", note=source)
+                lines[listed.unit, listed.above, str(listed.when or "")] = line
+        if not has_price:
+            self.left_out.insert(0, "no price that a rate can express")
+            return
         try:
-            self.terms = wire.decode(msgspec.json.encode(terms), RateTerms)
+            self.terms = wire.convert(fields | {"lines": list(lines.values())}, RateTerms)
         except Invalid as refusal:
             self.left_out.insert(0, refusal.detail)
 
-    def _prices(self, given: Mapping[str, Any], tokens_priced: int) -> Prices | None:
-        micros = {}
-        for kind, price in given.items():
-            if (
-                type(price) not in (int, Decimal)
-                or not 0 <= price < MAX_PRICE // MILLION * tokens_priced
-            ):
-                self.left_out.append(f"the {kind} price, which is not a usable number")
-                continue
-            exact = Decimal(price) * (MILLION * MILLION // tokens_priced)
-            micros[kind] = int(exact.to_integral_value(ROUND_HALF_UP))
-            note = f"the {kind} price is rounded to {to_decimal_string(micros[kind])} per million"
-            if micros[kind] != exact and note not in self.left_out:
-                self.left_out.append(note)
-        return Prices(**micros) if "input" in micros else None
+    def _line(self, listed: Listed) -> dict[str, Any] | None:
+        unit, subject = listed.unit, f"the price of {listed.unit.label.lower()}"
+        is_number = type(listed.price) in (int, Decimal)
+        if not is_number or not 0 <= listed.price < MAX_PRICE:
+            self.leave_out(f"{subject}, which is not a usable number")
+            return None
+        per = unit.per if unit.per == MILLION else listed.per
+        exact = Decimal(listed.price) * MILLION * per / listed.per
+        if per == 1 and exact != exact.to_integral_value():  # Six decimals are too few for one.
+            per, exact = MILLION, exact * MILLION
+        micros = int(exact.to_integral_value(ROUND_HALF_UP))
+        price = to_decimal_string(micros)
+        if micros != exact:
+            self.leave_out(f"{subject} is rounded to {price} {per_text(per)}")
+        conditions = {"above": listed.above, "when": listed.when}
+        return {"unit": unit.name, "price": price, "per": per} | conditions
 
 
 class Sheet(msgspec.Struct):

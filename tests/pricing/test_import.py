@@ -6,8 +6,9 @@ from costledger.errors import Invalid, TooLarge
 from guilds.models import HOUSE
 from pricing.models import Rate
 from pricing.sheets.importing import read_sheet
-from pricing.tariff import Prices, Tariff
-from tests.support.cast import command, set_rate
+from pricing.units import INPUT, OUTPUT
+from tests.pricing.test_tariff import covered_cost, tariff, used
+from tests.support.cast import browser_of, call, command, line, make_user, set_rate
 
 CSV = "model,currency,perMillion,outputPerMillion,effectiveAt\njev,USD,0.042,,2026-01-31\nbig,EUR,3,15.5,2026-02-01\n"
 
@@ -24,7 +25,16 @@ def load(guild, tmp_path):
 
 def stored():
     rates = Rate.objects.of("tea").order_by("model", "revision")
-    return [(r.model, r.currency, r.input, r.output, f"{r.effective_at:%F}") for r in rates]
+    return [
+        (
+            r.model,
+            r.currency,
+            r.tariff.usual_price(INPUT),
+            r.tariff.usual_price(OUTPUT),
+            f"{r.effective_at:%F}",
+        )
+        for r in rates
+    ]
 
 
 @pytest.mark.parametrize(
@@ -107,17 +117,110 @@ def test_litellm_prices_are_per_token_and_the_rest_is_listed():
         "output_cost_per_token": 1.5e-05,
         "input_cost_per_token_above_200k_tokens": 6e-06,
         "input_cost_per_token_batches": 1e-07,
+        "input_dbu_cost_per_token": 1e-07,
     }
     sheet = {"sample_spec": entry, "acme/big": entry, "alias": {"alias_of": "big"}, "art": {}}
     big, art = read_sheet(json.dumps(sheet).encode(), "sheet").offers
     assert (big.model, art.terms) == ("big", None)
-    assert big.terms.tariff() == Tariff(
-        Prices(333_333, 15_000_000), 200_000, Prices(6_000_000, 15_000_000)
+    assert big.terms.tariff() == tariff(
+        perMillion="0.333333",
+        outputPerMillion="15",
+        lines=[
+            line("inputTokens", "6", above=200_000),
+            line("inputTokens", "0.1", serviceTier="batch"),
+        ],
     )
     assert big.left_out == [
-        "input_cost_per_token_batches",
-        "the input price is rounded to 0.333333 per million",
+        "input_dbu_cost_per_token",
+        "the price of input tokens is rounded to 0.333333 per million",
     ]
+
+
+LINES = """model,currency,unit,price,per,above,serviceTier,region,hours
+m,USD,inputTokens,2.5,,,,,
+m,USD,inputTokens,1.25,,,batch,,
+m,USD,inputTokens,5,,200000,,eu,09:00-17:00
+m,USD,webSearches,10,1000,,,,
+ear,USD,audioSeconds,0.36,3600,,,,
+"""
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LINES,
+        LINES.replace(",", ";").replace(".", ","),
+        "Prices\n\n" + LINES.replace("serviceTier", "Service Tier").replace("batch", "BATCH"),
+        LINES.replace("webSearches", "Web searches").replace("inputTokens", "input_tokens"),
+        LINES.replace("09:00-17:00", "9:00 \N{EN DASH} 17:00").replace("2.5,,,", "2.5,,,Standard"),
+        LINES.replace("hours\n", "hours,perMillion\n").replace(
+            "inputTokens,2.5,,,,,", ",,,,,,,2.5"
+        ),
+    ],
+)
+def test_rows_of_lines_make_one_rate_for_each_model(load, content):
+    assert load(content).count("added") == 2
+    ear, m = Rate.objects.of("tea").order_by("model")
+    assert ear.tariff == tariff(lines=[line("audioSeconds", "0.36", per=3600)])
+    assert m.tariff == tariff(
+        perMillion="2.5",
+        lines=[
+            line("inputTokens", "1.25", serviceTier="batch"),
+            line("inputTokens", "5", above=200_000, region="eu", hours="09:00-17:00"),
+            line("webSearches", "10", per=1000),
+        ],
+    )
+    assert load(LINES).count("unchanged") == 2
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("m,USD,moon rocks,1", "line 7: unit 'moon rocks' is not a billed unit"),
+        ("m,USD,images,", "line 7: price is empty"),
+        ("m,USD,,1", "line 7: unit is empty"),
+        ("m,EUR,images,1", "line 7: m is given two different prices .* currency differs"),
+        ("m,USD,webSearches,9,1000", "line 7: webSearches has two prices"),
+        ("m,USD,images,1,,,,,evenings", "line 7: when.hours"),
+    ],
+)
+def test_a_bad_line_is_named(load, row, message):
+    with pytest.raises(Invalid, match=message):
+        load(LINES + row)
+
+
+def test_the_house_may_price_ten_thousand_models(bot, tmp_path, django_assert_max_num_queries):
+    rows = [f"m{number},USD,{number}.5" for number in range(10_000)]
+    (path := tmp_path / "house.csv").write_text("\n".join(["model,currency,perMillion", *rows]))
+    command("import_rates", "--house", path)
+    assert bot.record(call(2, model="m9999"))[0]["costMicros"] == "19999"
+    browser = browser_of(make_user("mod", "moderator"))
+    with django_assert_max_num_queries(20):
+        page = browser.get("/g/tea/rates?find=M999").text
+    assert (page.count("House rate"), "11 rates" in page) == (11, True)
+    with pytest.raises(Invalid, match="The house can price at most 10,000"):
+        set_rate(HOUSE, "one more")
+
+
+def test_genai_prices_tiers_units_and_hours_carry_over(load):
+    tiers = [{"start": 1000 * n, "price": n + 1} for n in (1, 2, 3)]
+    usual = {
+        "input_mtok": {"base": 1, "tiers": tiers},
+        "web_searches_kcount": 10,
+        "audio_hours": 0.04,
+    }
+    night = {
+        "constraint": {"start_time": "16:30:00Z", "end_time": "00:30:00Z"},
+        "prices": {"audio_hours": 0.02},
+    }
+    load(
+        json.dumps([{"id": "v", "models": [{"id": "m", "prices": [{"prices": usual}, night]}]}]),
+        "--model",
+        "m",
+    )
+    rate = Rate.objects.of("tea").get().tariff
+    usage = used(inputTokens=4000, webSearches=1, audioSeconds=1800)
+    assert [covered_cost(rate, usage, at) for at in ("12:00", "23:00")] == [46_000, 36_000]
 
 
 def test_a_model_that_several_vendors_price_must_be_chosen(load):
@@ -136,7 +239,9 @@ def test_the_litellm_sample(load, samples):
     for offer in read_sheet(content, "sheet").offers:
         if (price := listed[offer.listed_as].get("input_cost_per_token")) is not None:
             assert float(offer.terms.per_million) == pytest.approx(price * 1e6, abs=1e-6)
-    assert "above 256,000 tokens: input 0.25" in load(content, "--model", "qwen-flash")
+    assert "input tokens 0.25 per million (above 256,000 input tokens)" in load(
+        content, "--model", "qwen-flash"
+    )
 
 
 def test_the_genai_prices_sample(load, samples):
@@ -144,5 +249,13 @@ def test_the_genai_prices_sample(load, samples):
     assert all(offer.terms or offer.left_out for offer in read_sheet(content, "sheet").offers)
     load(content, "--model", "claude-opus-4-6", "gpt-4o")
     opus, gpt = (rate.tariff for rate in Rate.objects.of("tea").order_by("model"))
-    assert opus == Tariff(Prices(5_000_000, 25_000_000, 500_000, 6_250_000, 10_000_000))
-    assert gpt.base.input == 2_500_000
+    usage = used(
+        inputTokens=4,
+        outputTokens=1,
+        cacheReadTokens=1,
+        cacheWriteTokens=1,
+        longCacheWriteTokens=1,
+        webSearches=1,
+    )
+    assert covered_cost(opus, usage) == round(5 + 25 + 0.5 + 6.25 + 10) + 10_000
+    assert gpt.usual_price(INPUT) == 2_500_000
