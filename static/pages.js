@@ -35,3 +35,25 @@ document.querySelector("[data-filter]")?.addEventListener("input", ({ target }) 
     row.hidden = !row.dataset.name.toLowerCase().includes(wanted);
   }
 });
+
+const showLineButtons = () => {
+  for (const button of document.querySelectorAll("[data-add-line], [data-clear-line]")) button.hidden = false;
+};
+showLineButtons();
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("[data-add-line]")) {
+    const template = target.closest("details").querySelector("template");
+    const total = target.form.elements["lines-TOTAL_FORMS"];
+    template.insertAdjacentHTML("beforebegin", template.innerHTML.replaceAll("__prefix__", total.value++));
+    showLineButtons();
+    template.previousElementSibling.querySelector("select").focus();
+  }
+  if (target.matches("[data-clear-line]")) {
+    // The server drops an empty line, and the others keep their numbers.
+    const line = target.closest(".line");
+    for (const field of line.querySelectorAll("input, select")) field.value = "";
+    line.hidden = true;
+    target.form.querySelector("[data-add-line]").focus();
+  }
+});

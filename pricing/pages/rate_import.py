@@ -64,6 +64,7 @@ def _preview(
     request: HttpRequest, guild_id: str, sheet: Sheet, token: str, chosen: set[int], error: str = ""
 ) -> HttpResponse:
     book = RateBook.of(guild_id)
+    book.preload(offer.model for offer in sheet.offers)
     rows = [
         (
             position,

@@ -26,7 +26,7 @@ def test_from_an_empty_guild_to_a_priced_call(guild, sandbox, sign_in):
 
     click(page, "Cost & Usage", "link")
     click(page, "Add a rate", "link")
-    page.get_by_label("Model").fill("jev-latest")
+    page.get_by_label("Model", exact=True).fill("jev-latest")
     page.get_by_label("Input", exact=True).first.fill("0.042")
     click(page, "Save as a new revision")
 
@@ -119,3 +119,43 @@ def test_the_api_reference_and_the_admin_load_under_the_policy(guild, sign_in, s
     expect(page.get_by_text("Try it out")).to_be_visible()
     page.goto("/admin/guilds/guild/")
     assert all(url.startswith((server, "data:")) for url in requested)
+
+
+def test_lines_are_added_corrected_and_removed(guild, sign_in):
+    page = sign_in("alice", "admin")
+    rows = page.get_by_role("group", name="A line")
+
+    def save():
+        click(page, "Save as a new revision")
+        page.wait_for_load_state()
+
+    def stored():
+        lines = Rate.objects.of("tea").latest("revision").written.lines
+        return [each.summary() for each in lines]
+
+    page.goto("/g/tea/rates/edit")
+    page.get_by_label("Model", exact=True).fill("ear")
+    save()
+    expect(page.get_by_role("alert")).to_contain_text("Give an input price, or a line")
+    page.get_by_text("Other units, service tiers").click()
+    click(page, "Add a line")
+    for row, price in zip(rows.all(), ("0.36", "0.18"), strict=True):
+        row.get_by_label("Unit").select_option(label="Audio seconds, each")
+        row.get_by_label("Price").fill(price)
+        row.get_by_label("Or for this many").fill("3600")
+    rows.nth(1).get_by_label("Hours").fill("nights")
+    save()
+    expect(rows.nth(1)).to_contain_text("such as 16:30-00:30")
+    assert serious_findings(page) == []
+    rows.nth(1).get_by_label("Hours").fill("22:00 - 6:00")
+    save()
+    both = ["audio seconds 0.36 per 3,600", "audio seconds 0.18 per 3,600 (22:00-06:00 UTC)"]
+    assert stored() == both
+
+    click(page, "ear", "link")
+    save()
+    assert stored() == both
+    click(page, "ear", "link")
+    rows.first.get_by_role("button", name="Remove").click()
+    save()
+    assert stored() == both[1:]
