@@ -7,7 +7,10 @@ class AttemptsConfig(AppConfig):
     def ready(self) -> None:
         from attempts.evaluations.queue import forget_guild
         from attempts.ledger.callers import protect_operator_spend
+        from attempts.protocols import PROTOCOLS
         from guilds.directory import member_deleting_guild, purging_guild
+        from guilds.models import PROTOCOL_LABELS
 
+        PROTOCOL_LABELS.update({name: each.label for name, each in PROTOCOLS.items()})
         member_deleting_guild.connect(protect_operator_spend)
         purging_guild.connect(forget_guild)

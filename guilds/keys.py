@@ -11,7 +11,7 @@ from guilds.models import HOUSE, ApiKey, Attachment, Role
 
 def digest(secret: str) -> str:
     # The secrets are 256 random bits, so a slow hash would add nothing.
-    return hashlib.sha256(secret.encode()).hexdigest()
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def create_key(guild_id: str, name: str, role: str, actor: str) -> str:

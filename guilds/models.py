@@ -101,14 +101,17 @@ class Attachment(TenantModel):
         constraints = [models.UniqueConstraint(fields=["guild", "key"], name="attached_once")]
 
 
-class Provider(models.Model):
-    class Protocol(models.TextChoices):
-        JEV = "jev"
-        OPENAI = "openai", "OpenAI-compatible"
-        ANTHROPIC = "anthropic"
+# Labels by name. The app that speaks the protocols fills this in as it starts.
+PROTOCOL_LABELS: dict[str, str] = {}
 
+
+def protocol_choices() -> dict[str, str]:
+    return PROTOCOL_LABELS
+
+
+class Provider(models.Model):
     name = VerbatimField(max_length=48, unique=True)
-    protocol = models.CharField(max_length=16, choices=Protocol)
+    protocol = models.CharField(max_length=16, choices=protocol_choices)
     base_url = models.CharField(
         "base URL", max_length=500, help_text="What the provider's own SDK takes as its base."
     )

@@ -11,8 +11,8 @@ from django.db import Error as DatabaseError
 from attempts.calls.journal import LedgerJournal
 from attempts.dispatch.dispatcher import Upstream
 from attempts.ledger.callers import caller_for
-from attempts.protocols.replies import AUTHENTICATION_FAILED
-from attempts.values.completion import Completion
+from attempts.protocols.base import Protocol
+from attempts.values.completion import AUTHENTICATION_FAILED, Completion
 from costledger.db.transactions import in_thread
 from costledger.errors import AccountingUnavailable, Invalid
 from costledger.models import Deployment
@@ -31,6 +31,10 @@ class Destination:
     upstream: Upstream
     credential: Credential
 
+    @property
+    def is_shared(self) -> bool:
+        return self.journal.caller.operator_paid
+
     async def learn_from(self, completion: Completion) -> None:
         """Only the provider's own authentication error marks a credential bad."""
         if completion.error == AUTHENTICATION_FAILED:
@@ -45,9 +49,11 @@ class Destination:
                 await in_thread(providers.mark_credential, self.credential, status)
 
 
-def destination_for(principal: Principal, protocol: str, provider_name: str | None) -> Destination:
+def destination_for(
+    principal: Principal, protocol: Protocol, provider_name: str | None
+) -> Destination:
     credential = providers.choose_credential(
-        principal.guild.id, protocol, provider_name, shared=principal.is_service
+        principal.guild.id, protocol.name, provider_name, shared=principal.is_service
     )
     provider = credential.provider
     upstream = Upstream(provider.name, protocol, provider.base_url, providers.reveal(credential))
@@ -55,7 +61,7 @@ def destination_for(principal: Principal, protocol: str, provider_name: str | No
 
 
 def _look_up(
-    key_digest: str, guild_id: str | None, protocol: str, provider: str | None
+    key_digest: str, guild_id: str | None, protocol: Protocol, provider: str | None
 ) -> Destination:
     key = keys.find_key(key_digest)
     if guild_id is None and key.role == Role.SERVICE:
@@ -73,13 +79,13 @@ class DestinationCache:
     """Spares most calls any query, and forgets everything when the access stamp changes."""
 
     def __init__(self) -> None:
-        self._destinations: dict[tuple[str | None, ...], Destination] = {}
+        self._destinations: dict[tuple[object, ...], Destination] = {}
         self._stamp: UUID | None = None
         self._fresh_until = 0.0
         self._checking: asyncio.Task[None] | None = None
 
     async def get(
-        self, key_digest: str, guild_id: str | None, protocol: str, provider: str | None
+        self, key_digest: str, guild_id: str | None, protocol: Protocol, provider: str | None
     ) -> Destination:
         request = (key_digest, guild_id, protocol, provider)
         try:

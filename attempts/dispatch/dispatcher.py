@@ -2,20 +2,21 @@
 
 import asyncio
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
 
-import httpx
-
 from attempts.dispatch import transport
-from attempts.dispatch.transport import MAX_REPLY_BYTES, ReplyTooLarge, Transport
-from attempts.protocols import replies
-from attempts.protocols.endpoints import ANTHROPIC, Endpoint, provider_url
-from attempts.protocols.streams import READERS, StreamReader
+from attempts.dispatch.transport import ReplyTooLarge, Response, Transport
+from attempts.protocols import base
+from attempts.protocols.base import Endpoint, Request
+from attempts.protocols.streams import EventStream, looks_like_events, read_reply
 from attempts.values.completion import Completion
 from attempts.values.reservation import Reservation
+
+# Enough of a reply to tell events from JSON.
+SNIFFED_BYTES = 9
+MAX_LEADING_BLANKS = 4096
 
 Record = TypeVar("Record", covariant=True)
 
@@ -35,9 +36,7 @@ class Journal(Protocol[Record]):
 class Listener(Protocol):
     """Takes a stream as it arrives."""
 
-    async def open(
-        self, record: Any, response: httpx.Response, deadline: asyncio.Timeout
-    ) -> None: ...
+    async def open(self, record: Any, response: Response, deadline: asyncio.Timeout) -> None: ...
 
     async def write(self, events: bytes) -> None: ...
 
@@ -45,22 +44,16 @@ class Listener(Protocol):
 @dataclass(frozen=True)
 class Upstream:
     name: str
-    protocol: str
+    protocol: base.Protocol
     base_url: str
     secret: str = field(repr=False)
 
     def url(self, path: str) -> str:
-        return provider_url(self.protocol, self.base_url, path)
+        return self.protocol.url(self.base_url, path)
 
-    def headers(self, given: dict[str, str]) -> dict[str, str]:
+    def headers(self, given: dict[str, str], caller_used_bearer: bool) -> dict[str, str]:
         headers = {"content-type": "application/json", **given, "accept-encoding": "identity"}
-        if self.protocol == ANTHROPIC:
-            headers.setdefault("anthropic-version", "2023-06-01")
-        # A caller's Anthropic SDK shows which of the two headers its API version takes.
-        if self.protocol == ANTHROPIC and "authorization" not in given:
-            headers["x-api-key"] = self.secret
-        else:
-            headers["authorization"] = f"Bearer {self.secret}"
+        self.protocol.authenticate(headers, self.secret, caller_used_bearer)
         return headers
 
 
@@ -68,18 +61,18 @@ class Upstream:
 class Call:
     endpoint: Endpoint
     reservation: Reservation
-    body: bytes = field(repr=False)
+    request: Request
+    body: bytes = field(repr=False)  # As it is sent, which may be compressed or multipart.
     deadline_seconds: float
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     query: str = ""
-    is_valid: Callable[[Any], bool] | None = None
-    hide_usage: bool = False  # We asked for a usage chunk that the client does not expect.
+    caller_used_bearer: bool = False
 
 
 @dataclass(slots=True)
 class Reply:
     completion: Completion
-    response: httpx.Response | None = None  # None unless a whole reply or a stream arrived.
+    response: Response | None = None  # None unless a whole reply or a stream arrived.
     body: bytes = field(default=b"", repr=False)  # Of a stream, only the events held back.
 
 
@@ -109,40 +102,52 @@ class Dispatcher:
         self, upstream: Upstream, call: Call, listener: Listener | None, record: object
     ) -> Reply:
         url = upstream.url(call.endpoint.path) + call.query
-        response, reader, interruption = None, None, ""
+        response, stream, interruption = None, None, ""
         try:
             async with asyncio.timeout(call.deadline_seconds) as deadline:
-                headers = upstream.headers(call.headers)
+                headers = upstream.headers(call.headers, call.caller_used_bearer)
                 response = await self.transport.send("POST", url, headers, call.body)
-                if listener and _is_stream(response) and call.endpoint in READERS:
-                    reader = READERS[call.endpoint](call.endpoint, call.hide_usage)
+                is_stream, start = await _peek(response, call.request) if listener else (False, b"")
+                if listener and is_stream:
+                    stream = EventStream(call.endpoint.reader(call.request))
                     await listener.open(record, response, deadline)
-                    await _relay(response, reader, listener)
+                    await _relay(start, response, stream, listener)
                 else:
-                    body = await transport.read_whole(response)
-                    status = response.status_code
-                    completion = replies.complete(call.endpoint, status, body, call.is_valid)
+                    body = await transport.read_whole(response, start)
+                    completion = read_reply(call.endpoint, call.request, response.status, body)
                     return Reply(completion, response, body)
         except transport.NETWORK_ERRORS as error:
             interruption = transport.error_code(error)
         finally:
             if response is not None:
-                await response.aclose()
-        if reader is None:
+                response.release()
+        if stream is None:
             return Reply(Completion("uncertain", interruption))
-        return Reply(reader.completion(interruption), response, bytes(reader.held))
+        return Reply(stream.completion(interruption), response, bytes(stream.held))
 
 
-def _is_stream(response: httpx.Response) -> bool:
-    content_type = response.headers.get("content-type", "")
-    return response.is_success and content_type.startswith("text/event-stream")
+async def _peek(response: Response, request: Request) -> tuple[bool, bytes]:
+    """Whether the reply is a stream, and what was read to tell. Some servers mislabel theirs."""
+    if not 200 <= response.status < 300:
+        return False, b""
+    if response.headers.get("content-type", "").startswith("text/event-stream"):
+        return True, b""
+    if not request.is_stream:
+        return False, b""
+    start = b""
+    while len(start.lstrip()) < SNIFFED_BYTES and not looks_like_events(start):
+        if len(start) > MAX_LEADING_BLANKS or not (chunk := await response.content.readany()):
+            break
+        start += chunk
+    return looks_like_events(start), start
 
 
-async def _relay(response: httpx.Response, reader: StreamReader, listener: Listener) -> None:
-    async for chunk in transport.chunks_of(response):
-        await listener.write(reader.feed(chunk))
-        if reader.buffered_bytes > MAX_REPLY_BYTES:
-            raise ReplyTooLarge
-        if reader.ended:
+async def _relay(start: bytes, response: Response, stream: EventStream, listener: Listener) -> None:
+    await listener.write(stream.feed(start))
+    while not stream.reader.ended:
+        if not (chunk := await response.content.readany()):
+            await listener.write(stream.close())
             return
-    await listener.write(reader.close())
+        await listener.write(stream.feed(chunk))
+        if stream.buffered_bytes > transport.MAX_REPLY_BYTES:
+            raise ReplyTooLarge

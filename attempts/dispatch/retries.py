@@ -2,12 +2,11 @@
 
 import random
 import time
+from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-import httpx
-
 from attempts.dispatch.dispatcher import Reply
-from attempts.protocols.replies import OUT_OF_CREDIT
+from attempts.values.completion import OUT_OF_CREDIT
 
 MAX_RETRIES = 2
 FIRST_DELAY_SECONDS = 0.5
@@ -26,7 +25,7 @@ def retry_delay(reply: Reply, retries_made: int) -> float | None:
 def _is_passing(reply: Reply) -> bool:
     if reply.response is None:
         return reply.completion.error != "response_too_large"
-    status = reply.response.status_code
+    status = reply.response.status
     return (
         (status in (408, 429) or status >= 500)
         and reply.completion.error != OUT_OF_CREDIT
@@ -34,7 +33,7 @@ def _is_passing(reply: Reply) -> bool:
     )
 
 
-def _asked_delay(headers: httpx.Headers) -> float | None:
+def _asked_delay(headers: Mapping[str, str]) -> float | None:
     for name, to_seconds in (
         ("retry-after-ms", lambda text: float(text) / 1000),
         ("retry-after", float),

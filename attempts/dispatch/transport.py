@@ -1,75 +1,86 @@
 """HTTP to providers. It follows no redirect, keeps no cookie, and never resends a POST."""
 
-from collections.abc import AsyncIterator
-from functools import lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport
+from yarl import URL
 
 from attempts.values.completion import NEVER_CONNECTED
 
 MAX_REPLY_BYTES = 64 * 2**20
 CONNECT_TIMEOUT_SECONDS = 10
+# Shorter than most servers keep an idle connection, so that none closes under a request.
+KEEPALIVE_SECONDS = 4
+
+Response = aiohttp.ClientResponse
 
 
 class ReplyTooLarge(Exception):
     pass
 
 
-NETWORK_ERRORS = (httpx.HTTPError, aiohttp.ClientError, TimeoutError, ReplyTooLarge)
+NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, ReplyTooLarge)
+_NEVER_SENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.InvalidURL,
+)
 
-_parse_url = lru_cache(maxsize=1024)(httpx.URL)
-_EXTENSIONS = {"timeout": {"connect": CONNECT_TIMEOUT_SECONDS}}
+
+@lru_cache(maxsize=1024)
+def _target_and_proxy(address: str) -> tuple[URL, URL | None]:
+    """aiohttp's own `trust_env` would look in a thread for each call, and read ~/.netrc too."""
+    url, proxies = URL(address, encoded=True), getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.raw_authority):
+        return url, None
+    return url, URL(proxy if "://" in proxy else f"http://{proxy}")
 
 
 class Transport:
     """Bound to the event loop that first uses it.
 
-    httpx's own pool slows to a crawl with hundreds of calls in flight, so aiohttp's carries the
-    requests. httpx's client layer would add only what we must not do: redirects and cookies.
+    It is aiohttp, because httpx's pool slows to a crawl with hundreds of calls in flight.
     """
 
-    def __init__(self) -> None:
-        limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
-        self._pool = AiohttpTransport(limits=limits)
-
-    async def send(
-        self, method: str, url: str, headers: dict[str, str], body: bytes
-    ) -> httpx.Response:
-        # As a stream that is already read, which skips httpx's work on headers that aiohttp adds.
-        stream = httpx.ByteStream(body)
-        request = httpx.Request(
-            method, _parse_url(url), headers=headers, stream=stream, extensions=_EXTENSIONS
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        connector = aiohttp.TCPConnector(
+            limit=0, keepalive_timeout=KEEPALIVE_SECONDS, ssl=httpx.create_ssl_context()
         )
-        request.read()
-        return await self._pool.handle_async_request(request)
+        return aiohttp.ClientSession(
+            connector=connector,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
+            timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_SECONDS),
+        )
+
+    async def send(self, method: str, url: str, headers: dict[str, str], body: bytes) -> Response:
+        """Release the response once it is read."""
+        target, proxy = _target_and_proxy(url)
+        return await self._session.request(
+            method, target, headers=headers, data=body or None, proxy=proxy, allow_redirects=False
+        )
 
     async def close(self) -> None:
-        await self._pool.aclose()
+        await self._session.close()
 
 
-def chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
-    if "content-encoding" in response.headers:  # We ask for none, but a server may insist.
-        return response.aiter_bytes()
-    stream: Any = response.stream
-    return aiter(stream)
-
-
-async def read_whole(response: httpx.Response) -> bytes:
-    chunks, size = [], 0
-    async for chunk in chunks_of(response):
-        size += len(chunk)
-        if size > MAX_REPLY_BYTES:
-            raise ReplyTooLarge
+async def read_whole(response: Response, start: bytes = b"") -> bytes:
+    chunks, size = [start], len(start)
+    while size <= MAX_REPLY_BYTES:
+        if not (chunk := await response.content.readany()):
+            return b"".join(chunks)
         chunks.append(chunk)
-    return b"".join(chunks)
+        size += len(chunk)
+    raise ReplyTooLarge
 
 
 def error_code(error: BaseException) -> str:
-    # httpx-aiohttp calls a dropped connection a ConnectError too, so look at the cause.
-    if isinstance(error.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+    if isinstance(error, _NEVER_SENT):
         return NEVER_CONNECTED
     if isinstance(error, ReplyTooLarge):
         return "response_too_large"

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterator
-from functools import partial
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -13,8 +12,7 @@ from msgspec import Meta
 from attempts.dispatch.dispatcher import Call, Reply
 from attempts.dispatch.retries import retry_delay
 from attempts.protocols import bounds, jev
-from attempts.protocols.endpoints import SYSTEM_ONE
-from attempts.protocols.replies import fields_of, value_of
+from attempts.protocols.jev import SYSTEM_ONE
 from attempts.values.reservation import AnalysisKind, Purpose, Reservation, Role, RuleIds
 from costledger.wire import Body, Label, ModelName, Name
 
@@ -136,7 +134,7 @@ class Run:
             self._has_sent = True
             reply = await self._send(self._call(position, comparison, verification))
             if reply.completion.outcome == "success":
-                return value_of(fields_of(reply.body)["answers"])
+                return jev.answers_in(reply.body)
             delay = retry_delay(reply, self.progress.retry)
             if delay is None:
                 raise Failed(reply.completion.error)
@@ -169,10 +167,8 @@ class Run:
             max_input_tokens=bounds.max_input_tokens(body),
         )
         headers = {"typesafe-danger-zone-images": "true"} if assets else {}
-        is_valid = partial(jev.answers_are_valid, questions)
-        return Call(
-            SYSTEM_ONE, reservation, body, CALL_DEADLINE_SECONDS, headers, is_valid=is_valid
-        )
+        asked = jev.request_for(request.model, body, questions, bool(assets))
+        return Call(SYSTEM_ONE, reservation, asked, body, CALL_DEADLINE_SECONDS, headers)
 
 
 def calls_needed(comparisons: list[Comparison]) -> int:

@@ -20,7 +20,7 @@ from attempts.evaluations.scans import get_scan
 from attempts.ledger.models import Attempt
 from attempts.ledger.queries import read_attempts
 from attempts.ledger.shapes import AttemptJson
-from attempts.protocols.endpoints import JEV
+from attempts.protocols.jev import JEV
 from costledger import clock, keyring
 from costledger.errors import Conflict, Forbidden, LimitReached, NotFound
 from costledger.runtime.outages import outage_errors
@@ -81,7 +81,9 @@ def _enqueue(
     if waiting.count() >= MAX_WAITING_PER_GUILD:
         detail = f"This guild already has {MAX_WAITING_PER_GUILD:,} evaluations waiting."
         raise LimitReached("queue_full", detail, retry_after_seconds=10)
-    credential = choose_credential(guild_id, JEV, request.provider, shared=principal.is_service)
+    credential = choose_credential(
+        guild_id, JEV.name, request.provider, shared=principal.is_service
+    )
     provider = credential.provider.name
     payload = msgspec.json.encode(msgspec.structs.replace(request, provider=provider))
     evaluation = Evaluation(
@@ -143,7 +145,7 @@ def result_of(evaluation: Evaluation) -> EvaluationResult:
         status,
         evaluation.error or None,
         msgspec.json.decode(saved, type=Progress).results if saved else [],
-        [AttemptJson.of(entry) for entry in read_attempts(attempts.order_by("pk"))],
+        AttemptJson.of_each(read_attempts(attempts.order_by("pk"))),
     )
 
 

@@ -24,7 +24,7 @@ from attempts.evaluations import queue, store
 from attempts.evaluations.comparisons import ComeBackIn, EvaluationRequest, Failed, Progress, Run
 from attempts.evaluations.models import Evaluation
 from attempts.evaluations.queue import PAYLOAD_LIFETIME, Status
-from attempts.protocols.endpoints import JEV
+from attempts.protocols.jev import JEV
 from costledger import clock
 from costledger.db.transactions import in_thread
 from costledger.errors import AccountingUnavailable, LimitReached, Refusal

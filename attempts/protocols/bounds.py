@@ -2,10 +2,9 @@
 
 import re
 
-from attempts.protocols.jev import MAX_IMAGE_TOKENS
-
 # Providers wrap a request in a prompt of their own, and bill that too.
 OVERHEAD_TOKENS = 512
+MAX_IMAGE_TOKENS = 6272  # What Jev bills for its largest image.
 
 _INLINE_IMAGE = re.compile(
     rb'"(?:(?:image_)?url"\s*:\s*"data:image\\?/[\w.+-]{1,20};base64,|data_base64"\s*:\s*"'

@@ -1,8 +1,105 @@
-"""Jev's questions, and a stricter check of its answers than its SDK makes."""
+"""TypeSafe's Jev, with a stricter check of its answers than its SDK makes."""
 
+from functools import partial
 from typing import Any
 
-MAX_IMAGE_TOKENS = 6272
+import msgspec
+from msgspec import Raw
+
+from attempts.protocols.base import Endpoint, Protocol, ReplyReader, Request
+from attempts.protocols.decoding import ABSENT, LooseDecoder, is_collection, value_of
+from attempts.protocols.meter import Meter, Vocabulary
+from attempts.values.completion import AUTHENTICATION_FAILED
+from attempts.values.costs import Billing
+from costledger import wire
+
+_USAGE = Vocabulary(
+    {"inputTokens": ("input_tokens",), "outputTokens": ("output_tokens",)}, free="total_tokens"
+)
+
+
+class _Envelope(msgspec.Struct):
+    model: wire.ModelName
+    questions: Raw = ABSENT
+    assets: dict[str, Raw] | None = None
+
+
+class _Reply(msgspec.Struct):
+    model: Any = None
+    usage: Any = None
+    error: Any = None
+    answers: Raw = ABSENT
+
+
+_decode = LooseDecoder(_Reply)
+
+
+class _Reader(ReplyReader):
+    _usage: Any = None
+
+    def read_whole(self, body: bytes) -> str:
+        reply = _decode(body) or _Reply()
+        self.served_model, self._usage = reply.model, reply.usage
+        if reply.error:
+            return "provider_error"
+        if not is_collection(reply.answers):
+            return "invalid_response"
+        is_valid = self.request.is_valid_answer
+        return "invalid_answer" if is_valid and not is_valid(value_of(reply.answers)) else ""
+
+    def meter(self) -> Meter:
+        return Meter(self._usage, _USAGE)
+
+
+class SystemOne(Endpoint):
+    name = "systemone"
+    path = "/v1/systemone"
+    reader = _Reader
+    billing = Billing(free_output=True)
+    json_part = "request"
+    can_refer_elsewhere = False
+
+    def read_request(self, json: bytes) -> Request:
+        envelope = wire.decode(json, _Envelope)
+        return request_for(
+            envelope.model, json, value_of(envelope.questions), bool(envelope.assets)
+        )
+
+
+class Jev(Protocol):
+    name = "jev"
+    label = "Jev"
+    sdk_header = "x-typesafe-sdk"
+    default_model = "jev-latest"
+
+    def minimal_payload(self) -> dict[str, Any]:
+        question = {"type": "noul", "instructions": "Is this a greeting?"}
+        return {"state": "Hi", "questions": {"test": question}}
+
+    def error_fields(self, kind: str, code: str, message: str) -> dict[str, Any]:
+        return {"detail": {"error_type": code, "message": message}}
+
+    def http_error(self, status: int, body: bytes) -> str:
+        if status == 403 and b'"authentication_error"' in body:  # Its answer to a missing key.
+            return AUTHENTICATION_FAILED
+        return super().http_error(status, body)
+
+
+SYSTEM_ONE = SystemOne()
+JEV = Jev(SYSTEM_ONE)
+
+
+def request_for(model: str, json: bytes, questions: Any, has_images: bool) -> Request:
+    return Request(
+        model,
+        json,
+        analysis_kind="image" if has_images else "text",
+        is_valid_answer=partial(answers_are_valid, questions),
+    )
+
+
+def answers_in(body: bytes) -> Any:
+    return value_of((_decode(body) or _Reply()).answers)
 
 
 def _within(value: Any, low: float, high: float) -> bool:

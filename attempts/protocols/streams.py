@@ -1,182 +1,92 @@
-"""Reads a stream's events as they pass, and holds back the last until the attempt is recorded."""
+"""Splits server-sent events as they pass, and holds back the last until the attempt is recorded."""
 
 import re
-from typing import Any
 
-import msgspec
-
-from attempts.protocols import replies
-from attempts.protocols.endpoints import CHAT, MESSAGES, RESPONSES, Endpoint, error_body
-from attempts.protocols.replies import Fields, fields_of, value_of
-from attempts.protocols.usage import Metered
+from attempts.protocols.base import Endpoint, ReplyReader, Request
 from attempts.values.completion import Completion
-from costledger.wire import leniently
+from attempts.values.gaps import Gap
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
-_DATA_LINE = re.compile(rb"(?:^|[\r\n])data: ?([^\r\n]*)")
+_DATA_LINE = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|[\r\n])data: ?([^\r\n]*)")
+_STREAM_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?::|data:|event:|id:|retry:)")
 
 
-class StreamReader:
-    def __init__(self, endpoint: Endpoint, hide_usage: bool) -> None:
-        self.endpoint = endpoint
-        self.hide_usage = hide_usage
-        self.ended = False  # The provider's last event has arrived.
-        self.failed = False
+def looks_like_events(start: bytes) -> bool:
+    return _STREAM_START.match(start) is not None
+
+
+class EventStream:
+    def __init__(self, reader: ReplyReader) -> None:
+        self.reader = reader
         self.held = bytearray()
         self._partial = bytearray()
-        self._served_model = ""
+        # All so far, until an event shows that this is no whole reply under a stream's name.
+        self._unframed: bytearray | None = bytearray()
 
     @property
     def buffered_bytes(self) -> int:
-        return len(self._partial) + len(self.held)
+        return max(len(self._partial) + len(self.held), len(self._unframed or b""))
 
     def feed(self, chunk: bytes) -> bytes:
         """Return the whole events that may go to the client now."""
+        if self._unframed is not None:
+            self._unframed += chunk
         search_from = max(len(self._partial) - 3, 0)
         self._partial += chunk
         passed, start = [], 0
         for end in [match.end() for match in _EVENT_END.finditer(self._partial, search_from)]:
-            event, start = bytes(self._partial[start:end]), end
-            data = b"\n".join(_DATA_LINE.findall(event))
-            if data and not self.ended and not self._read(data):
-                continue
-            if self.ended or self.failed:
-                self.held += event
-            else:
-                passed.append(event)
+            passed.append(self._take(bytes(self._partial[start:end])))
+            start = end
         del self._partial[:start]
         return b"".join(passed)
 
     def close(self) -> bytes:
         """The provider has closed its reply properly, perhaps with no blank line at the end."""
-        return self.feed(b"\n\n") if self._partial.strip() else b""
+        rest, self._partial = bytes(self._partial), bytearray()
+        return self._take(rest)
 
-    def completion(self, interruption: str) -> Completion:
-        usage, beyond = self._metered()
-        if self.failed:
-            return Completion("failure", "stream_error", usage, self._served_model, beyond)
-        if self._succeeded(interruption):
-            return Completion("success", "", usage, self._served_model, beyond)
-        error = interruption or "stream_incomplete"
-        return Completion("uncertain", error, usage, self._served_model, beyond)
+    def _take(self, event: bytes) -> bytes:
+        reader = self.reader
+        if not reader.ended and (data := b"\n".join(_DATA_LINE.findall(event))):
+            self._unframed = None
+            if not reader.read_event(data):
+                return b""
+        if reader.ended or reader.failed:
+            self.held += event
+            return b""
+        return event
 
-    def _read(self, data: bytes) -> bool:
-        """Take note of one event, and say whether the client should get it."""
-        raise NotImplementedError
-
-    def _metered(self) -> Metered:
-        raise NotImplementedError
-
-    def _succeeded(self, interruption: str) -> bool:
-        return self.ended
-
-
-class _Choice(msgspec.Struct):
-    finish_reason: Any = None
-
-
-class _ChatChunk(msgspec.Struct):
-    """Only what matters: the text of each chunk is skipped, not decoded."""
-
-    choices: list[_Choice] | None = None
-    usage: Any = None
-    error: Any = None
-    x_groq: Any = None
+    def completion(self, interruption: str = "") -> Completion:
+        reader = self.reader
+        if self._unframed and self._unframed.lstrip().startswith(b"{") and not interruption:
+            return _answered(reader, bytes(self._unframed))
+        if reader.failed:
+            return _failed(reader, "stream_error", Gap.CUT_SHORT)
+        if reader.is_whole(was_interrupted=bool(interruption)):
+            return reader.completion("success")
+        return reader.completion("uncertain", interruption or "stream_incomplete")
 
 
-_chat_chunks = msgspec.json.Decoder(_ChatChunk, float_hook=float)
+def read_reply(endpoint: Endpoint, request: Request, status: int, body: bytes) -> Completion:
+    """A reply that has arrived whole. Its usage counts, whatever is wrong with the rest."""
+    reader = endpoint.reader(request)
+    if not 200 <= status < 300:
+        reader.read_whole(body)
+        return reader.completion("failure", endpoint.protocol.http_error(status, body))
+    if not looks_like_events(body):
+        return _answered(reader, body)
+    stream = EventStream(reader)
+    stream.feed(body)
+    stream.close()
+    return stream.completion()
 
 
-class _ChatReader(StreamReader):
-    _finished = False
-    _usage: Any = None
-    _usage_is_final = False
-    _fields: Fields = {}
-
-    def _read(self, data: bytes) -> bool:
-        if data.strip() == b"[DONE]":
-            self.ended = True
-            return True
-        try:
-            chunk = leniently(_chat_chunks.decode, data)
-        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
-            return True
-        groq = chunk.x_groq if type(chunk.x_groq) is dict else {}
-        for choice in chunk.choices or ():
-            if choice.finish_reason:
-                self._finished = True
-                self.failed |= choice.finish_reason in _FAILED_FINISH_REASONS
-        self.failed |= bool(chunk.error or groq.get("error"))
-        usage = chunk.usage or groq.get("usage")
-        if usage or not self._served_model:
-            self._fields = fields_of(data)
-            self._served_model = replies.served_model(self._fields) or self._served_model
-        if usage:  # The last one stands. Some servers send a running total with every chunk.
-            self._usage, self._usage_is_final = usage, self._finished or not chunk.choices
-        return not (self.hide_usage and usage and not chunk.choices and not chunk.error)
-
-    def _metered(self) -> Metered:
-        usage, beyond = CHAT.read_usage(self._usage)
-        cut_short = self._usage is not None and not self._usage_is_final
-        return Metered(usage, beyond or cut_short or replies.has_special_tier(self._fields))
-
-    def _succeeded(self, interruption: str) -> bool:
-        """[DONE] alone proves nothing: some servers send it after giving up."""
-        return self._finished and (self.ended or (self._usage_is_final and not interruption))
+def _answered(reader: ReplyReader, body: bytes) -> Completion:
+    error = reader.read_whole(body)
+    return _failed(reader, error, Gap.UNREADABLE) if error else reader.completion("success")
 
 
-_FAILED_FINISH_REASONS = ("error", "aborted", "insufficient_system_resource")
-
-
-class _ResponsesReader(StreamReader):
-    _response: Fields = {}
-
-    def _read(self, data: bytes) -> bool:
-        fields = fields_of(data)
-        kind = value_of(fields.get("type"))
-        self.failed |= kind in ("error", "response.failed")
-        self.ended = kind in ("response.completed", "response.incomplete", "response.failed")
-        if "response" in fields:
-            self._response = fields_of(fields["response"])
-            self._served_model = replies.served_model(self._response) or self._served_model
-        return True
-
-    def _metered(self) -> Metered:
-        return replies.meter(RESPONSES, self._response) if self.ended else Metered()
-
-
-class _MessagesReader(StreamReader):
-    _usage: dict[str, Any] = {}
-
-    def _read(self, data: bytes) -> bool:
-        fields = fields_of(data)
-        kind = value_of(fields.get("type"))
-        if kind == "message_start":
-            fields = fields_of(fields.get("message"))
-            self._served_model = replies.served_model(fields)
-        if type(counts := value_of(fields.get("usage"))) is dict:
-            if kind == "message_start":
-                counts["output_tokens"] = None  # Not final until a `message_delta`.
-            self._usage = self._usage | {k: v for k, v in counts.items() if v is not None}
-        self.failed |= kind == "error"
-        self.ended = kind in ("message_stop", "error")
-        return True
-
-    def _metered(self) -> Metered:
-        return MESSAGES.read_usage(self._usage)
-
-
-READERS: dict[Endpoint, type[StreamReader]] = {
-    CHAT: _ChatReader,
-    RESPONSES: _ResponsesReader,
-    MESSAGES: _MessagesReader,
-}
-
-
-def error_event(endpoint: Endpoint, code: str, message: str) -> bytes:
-    """An event on which the protocol's SDK raises."""
-    body = error_body(endpoint.protocol, 500, code, message)
-    if endpoint is RESPONSES:  # Its own fields, and the `error` object that makes the SDK raise.
-        own = {"type": "error", "code": code, "message": message, "param": None}
-        body = msgspec.json.encode(own | msgspec.json.decode(body))
-    return (b"" if endpoint is CHAT else b"event: error\n") + b"data: " + body + b"\n\n"
+def _failed(reader: ReplyReader, error: str, if_unknown: Gap) -> Completion:
+    """The provider took the call on, so with no usage its cost is unknown, and not nothing."""
+    ended = reader.completion("failure", error)
+    return ended if ended.usage.is_known else reader.completion("failure", error, if_unknown)

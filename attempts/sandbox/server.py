@@ -12,9 +12,10 @@ from typing import Any, Self
 import msgspec
 from aiohttp import web
 
-from attempts.protocols.endpoints import ENDPOINTS, OPENAI
+from attempts.protocols import ENDPOINTS, PROTOCOLS
 from attempts.sandbox import answers
 from costledger.runtime.loop import LoopThread
+from costledger.wire import leniently
 
 _PATH = re.compile(r"(?:/([^/]*=[^/]*))?(/v1/.*)")
 
@@ -29,6 +30,7 @@ class Pace(msgspec.Struct):
 class Asked:
     request: web.BaseRequest
     endpoint: str
+    body: bytes
     payload: dict[str, Any]
     pace: Pace
     usage: Any
@@ -49,7 +51,7 @@ class Sandbox:
         self._loop.run(self._runner.cleanup())
 
     def base_url(self, protocol: str, pace: str = "") -> str:
-        return f"{self.url}{pace and '/'}{pace}{'/v1' if protocol == OPENAI else ''}"
+        return f"{self.url}{pace and '/'}{pace}{PROTOCOLS[protocol].base_path}"
 
     async def answer(self, asked: Asked) -> web.StreamResponse:
         if asked.pace.delay:
@@ -92,7 +94,7 @@ class Sandbox:
             usage = answers.usage_for(endpoint, input_tokens=max(len(body) // 4, 1))
             pace = msgspec.convert(given, Pace, strict=False)
             return await self.answer(
-                Asked(request, endpoint, msgspec.json.decode(body), pace, usage)
+                Asked(request, endpoint, body, leniently(msgspec.json.decode, body), pace, usage)
             )
         except (KeyError, IndexError, TypeError, AttributeError, msgspec.DecodeError):
             return json_reply({"error": {"message": "The sandbox cannot read this request."}}, 400)

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from contextlib import aclosing
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -11,9 +10,10 @@ from attempts.calls.destinations import Destination, DestinationCache
 from attempts.dispatch import transport
 from attempts.dispatch.dispatcher import Call, Dispatcher
 from attempts.intake.gateway import requests, responses
+from attempts.intake.gateway.headers import for_caller, for_provider, read_headers
 from attempts.intake.gateway.responses import ClientStream
-from attempts.protocols import streams
-from attempts.protocols.endpoints import ANTHROPIC, ENDPOINTS, JEV, OPENAI
+from attempts.protocols import ENDPOINTS, PROTOCOLS, protocol_of_sdk
+from attempts.protocols.base import Protocol
 from costledger.db.transactions import in_thread
 from costledger.errors import AccountingUnavailable, Invalid, NotFound, Refusal, Unauthenticated
 from costledger.http import bodies
@@ -34,31 +34,26 @@ class Gateway:
         self._calls_in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = {
-            name.decode(): value.decode(errors="replace") for name, value in scope["headers"]
-        }
+        headers = read_headers(scope["headers"])
         prefixed = _PROVIDER_PREFIX.fullmatch(scope["path"])
         provider, path = prefixed.groups() if prefixed else (None, scope["path"])
         endpoint = ENDPOINTS.get(path)
-        protocol = endpoint.protocol if endpoint else _protocol_of_sdk(headers)
+        protocol = endpoint.protocol if endpoint else protocol_of_sdk(headers)
         self._calls_in_flight += 1
         try:
             _check_request(scope["method"], path, headers)
             if provider and not endpoint:
                 protocol = await self._protocol_of_provider(provider, protocol)
-            guild_id = headers.get("x-costledger-guild")
-            destination = await self._destinations.get(
-                digest(_key_in(headers)), guild_id, protocol, provider
-            )
-            forwarded = requests.forwarded_headers(
-                headers, destination.journal.caller.operator_paid
-            )
+            key, guild_id = _key_in(headers), headers.get("x-costledger-guild")
+            destination = await self._destinations.get(digest(key), guild_id, protocol, provider)
+            forwarded = for_provider(headers, key, destination.is_shared)
+            used_bearer, query = "authorization" in headers, _query_of(scope)
             if endpoint is None:
-                await self._list_models(destination, forwarded, _query_of(scope), send)
+                await self._list_models(destination, forwarded, used_bearer, query, send)
                 return
             body = await bodies.read_body(receive)
             call = requests.read_call(endpoint, destination.upstream.name, headers, forwarded, body)
-            call.query = _query_of(scope)
+            call.query, call.caller_used_bearer = query, used_bearer
             await self._meter(destination, call, receive, send)
         except Refusal as refusal:
             await responses.refuse(send, protocol, refusal, [])
@@ -83,7 +78,7 @@ class Gateway:
             )
         except Refusal as refusal:
             if stream.is_open:
-                await stream.end(streams.error_event(call.endpoint, refusal.code, refusal.detail))
+                await stream.end(call.endpoint.error_event(refusal.code, refusal.detail))
             elif refusal.status == 424:
                 attempt = responses.attempt_header(call.reservation.id)
                 await responses.refuse(send, protocol, refusal, attempt)
@@ -96,38 +91,39 @@ class Gateway:
             fault = responses.provider_fault(completion.error)
             await responses.refuse(send, protocol, fault, responses.ledger_headers(sent.record))
         elif not stream.is_open:
-            headers = responses.provider_headers(reply.response)
-            headers += responses.ledger_headers(sent.record)
-            await bodies.send_whole(send, reply.response.status_code, headers, reply.body)
+            headers = responses.reply_headers(reply.response, sent.record)
+            await bodies.send_whole(send, reply.response.status, headers, reply.body)
         elif completion.outcome == "uncertain" and not reply.body:
             # Without this, an SDK would take a stream that was cut for one that has ended.
             fault = responses.provider_fault(completion.error)
-            await stream.end(streams.error_event(call.endpoint, fault.code, fault.detail))
+            await stream.end(call.endpoint.error_event(fault.code, fault.detail))
         else:
             await stream.end(reply.body)
 
     async def _list_models(
-        self, destination: Destination, forwarded: dict[str, str], query: str, send: Send
+        self,
+        destination: Destination,
+        forwarded: dict[str, str],
+        used_bearer: bool,
+        query: str,
+        send: Send,
     ) -> None:
-        url, headers = (
-            destination.upstream.url(MODELS_PATH) + query,
-            destination.upstream.headers(forwarded),
-        )
+        upstream = destination.upstream
+        url, headers = upstream.url(MODELS_PATH) + query, upstream.headers(forwarded, used_bearer)
         try:
-            async with asyncio.timeout(settings.CALL_DEADLINE_SECONDS):
-                response = await self._dispatcher.transport.send("GET", url, headers, b"")
-                async with aclosing(response):
-                    body = await transport.read_whole(response)
+            async with (
+                asyncio.timeout(settings.CALL_DEADLINE_SECONDS),
+                await self._dispatcher.transport.send("GET", url, headers, b"") as reply,
+            ):
+                body = await transport.read_whole(reply)
         except transport.NETWORK_ERRORS as error:
             raise responses.provider_fault(transport.error_code(error)) from None
-        await bodies.send_whole(
-            send, response.status_code, responses.provider_headers(response), body
-        )
+        await bodies.send_whole(send, reply.status, for_caller(reply, destination.is_shared), body)
 
     @staticmethod
-    async def _protocol_of_provider(name: str, otherwise: str) -> str:
+    async def _protocol_of_provider(name: str, otherwise: Protocol) -> Protocol:
         try:
-            return (await in_thread(get_provider, name)).protocol
+            return PROTOCOLS[(await in_thread(get_provider, name)).protocol]
         except Refusal:  # Say nothing of providers until the key has been checked.
             return otherwise
         except DatabaseError:
@@ -156,9 +152,3 @@ def _query_of(scope: Scope) -> str:
     if query and not _QUERY.fullmatch(query):
         raise Invalid("The query string is too long, or is not percent-encoded.")
     return f"?{query.decode()}" if query else ""
-
-
-def _protocol_of_sdk(headers: dict[str, str]) -> str:
-    if "x-typesafe-sdk" in headers:
-        return JEV
-    return ANTHROPIC if "anthropic-version" in headers else OPENAI

@@ -4,28 +4,17 @@ import asyncio
 from contextlib import suppress
 from uuid import UUID
 
-import httpx
 from django.conf import settings
 
-from attempts.protocols.endpoints import error_body
+from attempts.dispatch.transport import Response
+from attempts.intake.gateway.headers import for_caller
+from attempts.protocols.base import Protocol
 from attempts.values.rows import AttemptRow
 from costledger.errors import LimitReached, Refusal
 from costledger.http.bodies import RawHeaders, Receive, Send, send_whole
 
 # The longest wait after which an SDK's own retry is still worth making.
 MAX_USEFUL_WAIT_SECONDS = 60
-
-# Not `location`, which an SDK would follow past the ledger, and nothing of the connection.
-_PASSED = {
-    *(b"content-type", b"retry-after", b"retry-after-ms", b"x-should-retry", b"request-id"),
-    *(b"x-request-id", b"x-typesafe-request-id", b"x-generation-id", b"openai-processing-ms"),
-}
-_PASSED_PREFIXES = (b"x-ratelimit-", b"anthropic-ratelimit-", b"typesafe-", b"x-typesafe-")
-
-
-def provider_headers(response: httpx.Response) -> RawHeaders:
-    lowered = ((name.lower(), value) for name, value in response.headers.raw)
-    return [h for h in lowered if h[0] in _PASSED or h[0].startswith(_PASSED_PREFIXES)]
 
 
 def attempt_header(attempt_id: UUID) -> RawHeaders:
@@ -37,9 +26,14 @@ def ledger_headers(attempt: AttemptRow) -> RawHeaders:
     if attempt.cost_micros is not None:
         headers.append((b"x-costledger-cost-micros", b"%d" % attempt.cost_micros))
         headers.append((b"x-costledger-currency", attempt.currency.encode()))
+        headers.append((b"x-costledger-covered", b"true" if attempt.covered else b"false"))
     if attempt.training:
         headers.append((b"x-costledger-training", b"true"))
     return headers
+
+
+def reply_headers(response: Response, attempt: AttemptRow) -> RawHeaders:
+    return for_caller(response, attempt.operator_paid) + ledger_headers(attempt)
 
 
 def provider_fault(code: str) -> Refusal:
@@ -47,7 +41,7 @@ def provider_fault(code: str) -> Refusal:
     return Refusal(code, f"No whole reply came from the provider ({code}).", status)
 
 
-async def refuse(send: Send, protocol: str, refusal: Refusal, extra: RawHeaders) -> None:
+async def refuse(send: Send, protocol: Protocol, refusal: Refusal, extra: RawHeaders) -> None:
     headers = [
         (b"content-type", b"application/json"),
         (b"x-costledger-error", refusal.code.encode()),
@@ -59,7 +53,7 @@ async def refuse(send: Send, protocol: str, refusal: Refusal, extra: RawHeaders)
         worth_retrying = refusal.retry_after_seconds <= MAX_USEFUL_WAIT_SECONDS
     if not worth_retrying:
         headers.append((b"x-should-retry", b"false"))
-    body = error_body(protocol, refusal.status, refusal.code, refusal.detail)
+    body = protocol.error_body(refusal.status, refusal.code, refusal.detail)
     await send_whole(send, refusal.status, headers, body)
 
 
@@ -75,17 +69,14 @@ class ClientStream:
     def is_open(self) -> bool:
         return self._watcher is not None
 
-    async def open(
-        self, record: AttemptRow, response: httpx.Response, deadline: asyncio.Timeout
-    ) -> None:
+    async def open(self, record: AttemptRow, response: Response, deadline: asyncio.Timeout) -> None:
         self._watcher = asyncio.create_task(self._watch(deadline))
         headers = [
-            *provider_headers(response),
-            *ledger_headers(record),
+            *reply_headers(response, record),
             (b"cache-control", b"no-cache"),
             (b"x-accel-buffering", b"no"),
         ]
-        await self._offer(type="http.response.start", status=response.status_code, headers=headers)
+        await self._offer(type="http.response.start", status=response.status, headers=headers)
 
     async def write(self, events: bytes) -> None:
         if events:

@@ -4,7 +4,7 @@ from typing import Any
 from costledger.cli import commands
 from guilds import providers
 from guilds.changes import COMMAND_LINE
-from guilds.models import Provider
+from guilds.models import Provider, protocol_choices
 
 
 class Command(commands.Command):
@@ -13,7 +13,7 @@ class Command(commands.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = self.add_action(parser, self.add)
         add.add_argument("name")
-        add.add_argument("--protocol", required=True, choices=Provider.Protocol.values)
+        add.add_argument("--protocol", required=True, choices=list(protocol_choices()))
         add.add_argument("--base-url", required=True, help="as the provider's own SDK takes it")
         self.add_action(parser, self.list)
 
