@@ -3,7 +3,7 @@
 from attempts.alerts.models import AlertChannel
 from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, Hosting, RequestHour, SettledRequest
-from attempts.ledger.models import Attempt, LegacyDay, Total, Tracking
+from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total, Tracking
 from attempts.limits.models import Event, Limit, Meter, QuotaDay, Scan
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Hosting",
     "LegacyDay",
     "Limit",
+    "LineTotal",
     "Meter",
     "QuotaDay",
     "RequestHour",

@@ -24,7 +24,7 @@ def close_day(guild_id: str, day: date) -> None:
     A cost that becomes known later falls to a later day, so each is counted exactly once.
     """
     deducted = Deduction.objects.of(guild_id).filter(attempt_id=OuterRef("uuid"))
-    costed = unsettled_totals(guild_id).filter(day__lte=day, input_known__gt=0).exclude(currency="")
+    costed = unsettled_totals(guild_id).filter(day__lte=day, costed__gt=0)
     loose = attempts_in(guild_id, costed).filter(~Exists(deducted), day__lte=day)
     candidates = iter(list(loose.exclude(cost_micros=None).values_list("pk", flat=True)))
     while True:

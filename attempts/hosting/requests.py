@@ -15,7 +15,7 @@ from costledger import clock, wire
 from costledger.wire import Body, Label
 from pricing.models import Rate
 from pricing.money import micros_text
-from pricing.tariff import Usage
+from pricing.usage import Usage
 
 MIN_AUDIT_PROBABILITY = Decimal("0.000001")
 Probability = Annotated[
@@ -59,8 +59,8 @@ def _formula(answer: AttemptRow | None, teacher: Rate | None, reasoning_tokens: 
     if answer is None or teacher is None or answer.output_tokens is None:
         return None
     usage = Usage(answer.input_tokens, answer.output_tokens + reasoning_tokens)
-    charge = teacher.tariff.charge(usage)
-    return charge.cost_micros if charge and not charge.gaps else None
+    charge = teacher.tariff.charge(teacher.tariff.with_request_fee(usage), answer.started_at)
+    return None if charge.gaps else charge.cost_micros
 
 
 def settle(

@@ -113,11 +113,12 @@ def _load_accounts(guilds: dict[str, _Guild], house_stamp: str) -> dict[str, Acc
 
 
 def _load_terms(stamps: dict[str, str]) -> dict[str, _Terms]:
-    rates, limits, scans = (_by_guild(table, stamps) for table in (Rate, Limit, Scan))
+    limits, scans = _by_guild(Limit, stamps), _by_guild(Scan, stamps)
+    rates = _by_guild(Rate, stamps.keys() - {HOUSE})
     return {
         guild_id: _Terms(
             stamp,
-            RateBook(rates[guild_id]),
+            RateBook(guild_id, None if guild_id == HOUSE else rates[guild_id]),
             limits[guild_id],
             {scan.id: scan for scan in scans[guild_id]},
         )

@@ -2,6 +2,7 @@ from collections import defaultdict
 from typing import Any
 
 from attempts.ledger.models import Total
+from attempts.protocols import PROTOCOLS
 from attempts.values.rows import Caller
 from costledger import clock
 from costledger.errors import Forbidden
@@ -21,9 +22,10 @@ def caller_for(principal: Principal, credential: Credential | None = None) -> Ca
 
 
 def endpoints_by_provider() -> dict[str | None, str]:
-    """A caller's own call names no endpoint, but a Jev provider has only one."""
-    jev = Provider.objects.filter(protocol=Provider.Protocol.JEV).values_list("name", flat=True)
-    return defaultdict(str, dict.fromkeys(jev, "systemone"))
+    """A caller's own call names no endpoint, but its provider's protocol may have only one."""
+    only = {name: p.endpoints[0].name for name, p in PROTOCOLS.items() if len(p.endpoints) == 1}
+    providers = Provider.objects.filter(protocol__in=only).values_list("name", "protocol")
+    return defaultdict(str, {name: only[protocol] for name, protocol in providers})
 
 
 def protect_operator_spend(guild_id: str, **_: Any) -> None:

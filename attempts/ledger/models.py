@@ -55,7 +55,9 @@ class Attempt(BucketedModel):
     cache_write_tokens = models.BigIntegerField(null=True)
     long_cache_write_tokens = models.BigIntegerField(null=True)
     reasoning_tokens = models.BigIntegerField(null=True)
-    billed_beyond_usage = models.BooleanField()
+    units = models.JSONField(null=True)
+    details = models.JSONField(null=True)
+    billed_beyond_usage = models.BooleanField()  # Format 1 kept this in place of named gaps.
     cost_exact = ExactField(null=True)
     cost_micros = ExactField(null=True)
     covered = models.BooleanField()
@@ -82,6 +84,8 @@ class Total(BucketedModel):
     attempts = models.BigIntegerField()
     dispatched = models.BigIntegerField()
     covered = models.BigIntegerField()
+    usage_known = models.BigIntegerField()
+    costed = models.BigIntegerField()
     input_known = models.BigIntegerField()
     output_known = models.BigIntegerField()
     input_tokens = ExactField()
@@ -96,6 +100,22 @@ class Total(BucketedModel):
     class Meta(BucketedModel.Meta):
         db_table = "usage_totals"
         indexes = [models.Index(fields=["day"], name="totals_by_day")]
+
+
+class LineTotal(BucketedModel):
+    """The sum of those of a bucket's lines that `Total`'s token columns do not describe."""
+
+    pk = models.CompositePrimaryKey("guild", "day", "bucket", "unit", "line_model")
+    unit = VerbatimField(max_length=48)
+    line_model = VerbatimField(max_length=200, blank=True)  # Empty if it is the attempt's own.
+    thousandths = ExactField()  # Of the quantity, because seconds have fractions.
+    lines = models.BigIntegerField()
+    priced = models.BigIntegerField()
+    cost_exact = ExactField()
+
+    class Meta(BucketedModel.Meta):
+        db_table = "usage_line_totals"
+        indexes = [models.Index(fields=["day"], name="line_totals_by_day")]
 
 
 class LegacyDay(DayCount):

@@ -15,10 +15,24 @@ from costledger.db.fields import ExactSum
 from guilds.models import HOUSE
 
 _PAGE_ROWS = 5000
-_KNOWN = Q(input_tokens__isnull=False)
-_COUNTS = ("attempts", "dispatched", "covered", "input_known", "output_known")
+_INPUT_KNOWN = Q(input_tokens__isnull=False)
+_COUNTS = (
+    "attempts",
+    "dispatched",
+    "covered",
+    "usage_known",
+    "costed",
+    "input_known",
+    "output_known",
+)
 _FROM_ATTEMPTS: dict[str, Any] = {
     "attempts": Count("*"),
+    "usage_known": Count(
+        "pk", filter=_INPUT_KNOWN | Q(units__isnull=False) | Q(cost_micros__isnull=False)
+    ),
+    "costed": Count("cost_micros"),
+    "cost_exact": ExactSum("cost_exact"),
+    "cost_micros": ExactSum("cost_micros"),
     "dispatched": Count("pk", filter=~Q(claim="")),
     "covered": Count("pk", filter=Q(covered=True)),
     "input_known": Count("input_tokens"),
@@ -33,7 +47,7 @@ def sums(rows: QuerySet[Any], *by: str) -> Iterator[tuple[tuple[Any, ...], list[
     if rows.model is Total:
         measures = [(Sum if m in _COUNTS else ExactSum)(m) for m in MEASURES]
     else:
-        measures = [_FROM_ATTEMPTS.get(m) or ExactSum(m, filter=_KNOWN) for m in MEASURES]
+        measures = [_FROM_ATTEMPTS.get(m) or ExactSum(m, filter=_INPUT_KNOWN) for m in MEASURES]
     named = {f"sum_{name}": measure for name, measure in zip(MEASURES, measures, strict=True)}
     for row in rows.values_list(*by).annotate(**named).order_by():
         yield row[: len(by)], [int(number or 0) for number in row[len(by) :]]

@@ -1,30 +1,22 @@
 """Attempts as the API reads and writes them."""
 
-from typing import Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
+from msgspec import Meta
+
+from attempts.ledger.costing import explained_cost
 from attempts.values.completion import Completion, Ending
+from attempts.values.costs import LineJson
 from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow
+from attempts.values.status import EstimateStatus, status_of
 from costledger import clock
 from costledger.wire import Body, Label, ModelName
 from pricing.money import micros_text
-from pricing.tariff import UNKNOWN_USAGE, Usage
-
-EstimateStatus = Literal["Estimated", "Partial estimate", "Rate not configured", "Usage unknown"]
-
-
-def estimate_status(attempts: int, priced: int, usage_known: int, covered: int) -> EstimateStatus:
-    if covered == attempts:
-        return "Estimated"
-    if not priced:
-        return "Rate not configured"
-    return "Partial estimate" if usage_known else "Usage unknown"
-
-
-def status_of(attempt: AttemptRow) -> EstimateStatus:
-    priced, usage_known = attempt.rate_id is not None, attempt.input_tokens is not None
-    return estimate_status(1, priced, usage_known, attempt.covered)
+from pricing.rates.book import load_tariffs
+from pricing.usage import UNKNOWN_USAGE, Quantity, UsageJson
 
 
 class DispatchItem(Body):
@@ -36,19 +28,19 @@ class FinalizeItem(Body):
     id: UUID
     outcome: Ending
     error: Label | None = None
-    usage: Usage | None = None
+    usage: UsageJson | None = None
     served_model: ModelName | None = None
 
 
 class RecordItem(Reservation, kw_only=True):
     outcome: Ending
     error: Label | None = None
-    usage: Usage | None = None
+    usage: UsageJson | None = None
     served_model: ModelName | None = None
 
 
 def completion_of(item: FinalizeItem | RecordItem) -> Completion:
-    usage = item.usage or UNKNOWN_USAGE
+    usage = item.usage.usage() if item.usage else UNKNOWN_USAGE
     return Completion(item.outcome, item.error or "", usage, item.served_model or "")
 
 
@@ -82,8 +74,14 @@ class AttemptJson(Body, gc=False):
     cache_write_tokens: int | None
     long_cache_write_tokens: int | None
     reasoning_tokens: int | None
+    units: Annotated[dict[str, Quantity], Meta(description="Its usage in other units.")]
+    service_tier: str | None
+    region: str | None
     currency: str | None
     cost_micros: str | None
+    cost_source: Literal["rate"] | None
+    lines: list[LineJson]
+    gaps: Annotated[list[str], Meta(description="Why it is not covered.")]
     hold_micros: str
     pricing_revision: int | None
     house_rate: bool
@@ -92,6 +90,7 @@ class AttemptJson(Body, gc=False):
 
     @classmethod
     def of(cls, attempt: AttemptRow, **extra: Any) -> Self:
+        cost, details = explained_cost(attempt), attempt.details or {}
         return cls(
             id=attempt.uuid,
             correlation_id=attempt.correlation_id,
@@ -124,6 +123,12 @@ class AttemptJson(Body, gc=False):
             reasoning_tokens=attempt.reasoning_tokens,
             currency=attempt.currency or None,
             cost_micros=micros_text(attempt.cost_micros),
+            units=attempt.units or {},
+            service_tier=details.get("serviceTier"),
+            region=details.get("region"),
+            cost_source=None if attempt.cost_micros is None else "rate",
+            lines=[LineJson.of(line) for line in cost.lines],
+            gaps=cost.gaps,
             hold_micros=str(attempt.hold_micros),
             pricing_revision=attempt.pricing_revision,
             house_rate=attempt.house_rate,
@@ -131,6 +136,11 @@ class AttemptJson(Body, gc=False):
             estimate_status=status_of(attempt),
             **extra,
         )
+
+    @classmethod
+    def of_each(cls, attempts: Sequence[AttemptRow]) -> list[Self]:
+        load_tariffs(attempt.rate_id for attempt in attempts)
+        return [cls.of(attempt) for attempt in attempts]
 
 
 class DispatchedAttempt(AttemptJson, gc=False):

@@ -10,7 +10,7 @@ from uuid import UUID
 import msgspec
 from msgspec.structs import replace
 
-from attempts.ledger.accounts import Account
+from attempts.ledger.costing import Costing, with_rate
 from attempts.ledger.transaction import LedgerTransaction
 from attempts.limits.deadline import call_deadline_before
 from attempts.limits.models import Scan
@@ -20,7 +20,8 @@ from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import Conflict, Forbidden, NotFound
 from guilds.changes import audit
-from pricing.tariff import UNKNOWN_USAGE, Tariff
+from pricing.rates.book import tariff_of
+from pricing.usage import UNKNOWN_USAGE
 
 RECORDED_CLAIM = "recorded"
 OUR_CLAIM = "costledger:"  # Starts the claim of each call that we send ourselves.
@@ -49,18 +50,13 @@ class _Opening(msgspec.Struct, kw_only=True):
             attempt.model, attempt.provider, started_at, operator_paid=attempt.operator_paid
         )
         if rate:
-            attempt.rate_id, attempt.pricing_revision = rate.pk, rate.revision
-            attempt.currency, attempt.house_rate = rate.currency, rate.is_house
+            attempt = with_rate(attempt, rate)
         attempt.training = account.rules_for(attempt.key, attempt.operator_paid).training
         return attempt, True
 
 
 def _id_taken() -> Conflict:
     return Conflict("attempt_conflict", "This id was already used for a different attempt.")
-
-
-def _tariff(account: Account, attempt: AttemptRow) -> Tariff | None:
-    return None if attempt.rate_id is None else account.prices.by_id(attempt.rate_id).tariff
 
 
 def _check_may_end(ledger: LedgerTransaction, caller: Caller, attempt: AttemptRow) -> None:
@@ -94,7 +90,7 @@ class Reserve(_Opening, kw_only=True):
                 raise Forbidden(f"This scan is {scan.state}.", f"scan_{scan.state}")
             ledger.admission.admit_to_scan(scan)
         rules = account.rules_for(attempt.key, attempt.operator_paid)
-        attempt.hold_micros = ledger.admission.admit(attempt, rules, _tariff(account, attempt))
+        attempt.hold_micros = ledger.admission.admit(attempt, rules, tariff_of(attempt.rate_id))
         return ledger.put(None, rows.dispatched(attempt, self.claim) if self.claim else attempt)
 
 
@@ -132,8 +128,8 @@ class Finalize(msgspec.Struct):
                 "attempt_not_dispatched",
                 "An attempt that was never dispatched can only end as a failure with no usage.",
             )
-        tariff = _tariff(ledger.account(self.caller), attempt)
-        return ledger.put(attempt, rows.completed(attempt, self.completion, tariff, ledger.now))
+        costing = Costing(attempt, ledger.account(self.caller).prices, saved_by=attempt.started_at)
+        return ledger.put(attempt, costing.ended(self.completion, ledger.now))
 
 
 class Record(_Opening, kw_only=True):
@@ -150,9 +146,11 @@ class Record(_Opening, kw_only=True):
         if not attempt.is_pending:
             return attempt
         _check_may_end(ledger, self.caller, attempt)
-        tariff = _tariff(ledger.account(self.caller), attempt)
         sent = attempt if attempt.claim else rows.dispatched(attempt, RECORDED_CLAIM)
-        ended = rows.completed(sent, self.completion, tariff, at)
+        saved_by = None if is_new else attempt.started_at
+        ended = Costing(sent, ledger.account(self.caller).prices, saved_by).ended(
+            self.completion, at
+        )
         return ledger.put(None if is_new else attempt, ended, alert=self.started_at is None)
 
 

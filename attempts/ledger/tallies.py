@@ -6,9 +6,9 @@ from typing import Any
 from django.db.models import QuerySet
 
 from attempts.ledger import queries
-from attempts.ledger.shapes import EstimateStatus, estimate_status
 from attempts.ledger.totals import MEASURES
 from attempts.values.completion import PENDING
+from attempts.values.status import EstimateStatus, estimate_status
 from pricing.money import MILLION, round_to_micros
 
 
@@ -40,14 +40,14 @@ class Tally:
         self.failures += attempts * (outcome == "failure")
         self.uncertain += attempts * (outcome == "uncertain")
         self.pending += attempts * (outcome in PENDING)
-        self.usage_known += sums["input_known"]
+        self.usage_known += sums["usage_known"]
         self.priced += attempts * bool(currency)
         self.covered += sums["covered"]
         self.cost_exact += sums["cost_exact"]
         if sums["input_known"]:
             self.input_tokens = (self.input_tokens or 0) + sums["input_tokens"]
-            if currency:
-                self.cost_micros = (self.cost_micros or 0) + sums["cost_micros"]
+        if sums["costed"]:
+            self.cost_micros = (self.cost_micros or 0) + sums["cost_micros"]
         if sums["output_known"]:
             self.output_tokens = (self.output_tokens or 0) + sums["output_tokens"]
 
@@ -57,7 +57,13 @@ class Tally:
 
     @property
     def status(self) -> EstimateStatus:
-        return estimate_status(self.attempts, self.priced, self.usage_known, self.covered)
+        return estimate_status(
+            self.attempts,
+            self.priced,
+            self.usage_known,
+            self.covered,
+            has_cost=self.cost_micros is not None,
+        )
 
     @property
     def unrounded_micros(self) -> int | None:

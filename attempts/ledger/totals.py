@@ -4,6 +4,7 @@ from datetime import date
 from operator import attrgetter
 from uuid import UUID
 
+from attempts.ledger.line_totals import LineTotals
 from attempts.ledger.models import Total
 from attempts.limits.quota import QUOTA_DAYS, QuotaRow
 from attempts.values.rows import AttemptRow, Dimensions, dimensions_of
@@ -14,6 +15,8 @@ class TotalRow(Dimensions, gc=False):
     attempts: int = 0
     dispatched: int = 0
     covered: int = 0
+    usage_known: int = 0
+    costed: int = 0
     input_known: int = 0
     output_known: int = 0
     input_tokens: int = 0
@@ -34,6 +37,7 @@ TOTALS = BulkTable(Total, TotalRow, key=("guild_id", "day", "bucket"))
 class TotalChanges:
     def __init__(self) -> None:
         self._rows: dict[tuple[str, date, UUID], TotalRow] = {}
+        self._lines = LineTotals()
 
     def count(self, attempt: AttemptRow, sign: int) -> None:
         """Add an attempt (+1) or take it out (-1). A change of state is one of each."""
@@ -45,18 +49,22 @@ class TotalChanges:
         row.hold_micros += sign * attempt.hold_micros
         if attempt.claim:
             row.dispatched += sign
+        row.usage_known += sign * attempt.usage_is_known
         if attempt.output_tokens is not None:
             row.output_known += sign
             row.output_tokens += sign * attempt.output_tokens
         if attempt.input_tokens is not None:
             row.input_known += sign
-            row.covered += sign * attempt.covered
             row.input_tokens += sign * attempt.input_tokens
             row.cache_read_tokens += sign * (attempt.cache_read_tokens or 0)
             row.cache_write_tokens += sign * (attempt.cache_write_tokens or 0)
             row.long_cache_write_tokens += sign * (attempt.long_cache_write_tokens or 0)
+        if attempt.cost_micros is not None:
+            row.costed += sign
+            row.covered += sign * attempt.covered
             row.cost_exact += sign * (attempt.cost_exact or 0)
-            row.cost_micros += sign * (attempt.cost_micros or 0)
+            row.cost_micros += sign * attempt.cost_micros
+        self._lines.count(attempt, sign)
 
     def save(self) -> None:
         days: dict[tuple[str, date], QuotaRow] = {}
@@ -65,5 +73,6 @@ class TotalChanges:
             day.calls += row.attempts
             day.input_tokens += row.input_tokens
         TOTALS.add(list(self._rows.values()), MEASURES)
+        self._lines.save()
         changed = [day for day in days.values() if day.calls or day.input_tokens]
         QUOTA_DAYS.add(changed, ("calls", "input_tokens"))

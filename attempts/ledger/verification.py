@@ -1,14 +1,16 @@
 """Checks each cost, and that the running totals agree with the attempts."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db.models import QuerySet
 from msgspec.structs import astuple
 
-from attempts.ledger.models import Attempt, LegacyDay, Total
+from attempts.ledger.costing import recomputed_cost
+from attempts.ledger.line_totals import LineTotals, read_line_totals
+from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total
 from attempts.ledger.queries import (
     aggregate,
     read_totals,
@@ -17,11 +19,12 @@ from attempts.ledger.queries import (
 from attempts.ledger.totals import TotalRow, measures_of
 from attempts.limits.meters import MeterChanges, verify_meters
 from attempts.limits.models import QuotaDay
-from attempts.values.completion import Cost, cost_of
+from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.db.transactions import snapshot
 from guilds.models import HOUSE
-from pricing.rates.book import PriceSource
+
+Row = TypeVar("Row", bound=Dimensions)
 
 
 def verify(guild_id: str) -> list[str]:
@@ -34,7 +37,7 @@ def verify(guild_id: str) -> list[str]:
         for row in expected:
             meters.count(row, row.attempts, row.cost_micros, row.hold_micros)
         return [
-            *_verify_attempts(guild_id, attempts),
+            *_verify_attempts(guild_id, start, attempts),
             *_verify_totals(guild_id, start, expected),
             *_verify_quota(guild_id, start, expected),
             *verify_meters(guild_id, start, meters),
@@ -51,22 +54,30 @@ def verify_deployment() -> list[str]:
         return list(verify_meters(HOUSE, start, meters, at_least=True))
 
 
-def _verify_attempts(guild_id: str, attempts: QuerySet[Attempt]) -> Iterator[str]:
-    prices = PriceSource.of(guild_id)
+def _verify_attempts(guild_id: str, start: date, attempts: QuerySet[Attempt]) -> Iterator[str]:
+    lines = LineTotals()
     for attempt in scan(attempts):
-        tariff = prices.by_id(attempt.rate_id).tariff if attempt.rate_id else None
-        cost = cost_of(attempt.completion, tariff, attempt.endpoint)
-        if cost != Cost(attempt.cost_exact, attempt.cost_micros, attempt.covered):
+        cost = recomputed_cost(attempt)
+        if (cost.exact, cost.micros) != (attempt.cost_exact, attempt.cost_micros):
             yield f"attempt {attempt.uuid}: its cost is {attempt.cost_micros}, not {cost.micros}"
+        if attempt.covered and cost.gaps:
+            yield f"attempt {attempt.uuid}: it is marked as covered. {cost.gaps[0]}"
         if attempt.day != attempt.started_at.date():
             yield f"attempt {attempt.uuid}: it is filed under the wrong day"
+        lines.count(attempt, +1)
+    stored = read_line_totals(LineTotal.objects.of(guild_id).filter(day__gte=start))
+    for day, unit in sorted({(row.day, row.unit) for row in _differing(stored, lines.values())}):
+        yield f"{day}: the total of {unit} differs from its attempts"
+
+
+def _differing(kept: Iterable[Row], wanted: Iterable[Row]) -> list[Row]:
+    one, other = ({astuple(row): row for row in rows} for rows in (kept, wanted))
+    return [one.get(values) or other[values] for values in one.keys() ^ other.keys()]
 
 
 def _verify_totals(guild_id: str, start: date, expected: list[TotalRow]) -> Iterator[str]:
     stored = read_totals(Total.objects.of(guild_id).filter(day__gte=start))
-    kept = {astuple(row): row for row in stored if any(measures_of(row))}
-    wanted = {astuple(row): row for row in expected}
-    differing = [kept.get(values) or wanted[values] for values in kept.keys() ^ wanted.keys()]
+    differing = _differing((row for row in stored if any(measures_of(row))), expected)
     for day, model, outcome in sorted({(row.day, row.model, row.outcome) for row in differing}):
         yield f"{day}: the total for {model} ({outcome}) differs from its attempts"
 

@@ -21,11 +21,13 @@ from attempts.limits.meters import (
     read_meters,
 )
 from attempts.limits.models import Event, Scan
+from attempts.protocols import billing_of
 from attempts.values.reservation import STUDENT_ROLES
 from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.errors import Forbidden, LimitReached, Refusal
 from pricing.tariff import Tariff
+from pricing.units import INPUT, OUTPUT
 
 # The Retry-After of a refusal that will pass once the calls in flight have ended.
 BRIEF_WAIT_SECONDS = 2
@@ -164,13 +166,15 @@ def _hold(attempt: AttemptRow, cap: Cap, tariff: Tariff | None) -> int:
     output_tokens = attempt.max_output_tokens
     if output_tokens is None:
         output_tokens = settings.HOLD_OUTPUT_TOKENS
-    if attempt.endpoint == "embeddings":
-        output_tokens = 0
-    needs_output_price = output_tokens and attempt.endpoint != "systemone"
+    billing = billing_of(attempt.endpoint)
+    # A rate with no price for input tokens is for calls that are billed by something else.
+    needs_output_price = bool(
+        output_tokens and billing.has_output and not billing.free_output
+    ) and (tariff is None or tariff.prices(INPUT))
     if (
         tariff is None
         or attempt.currency != cap.currency
-        or (needs_output_price and tariff.base.output is None)
+        or (needs_output_price and tariff.usual_price(OUTPUT) is None)
     ):
         raise Forbidden(
             f"{cap.title} admits only calls that it can price. Give {attempt.model} a rate in "
@@ -180,4 +184,4 @@ def _hold(attempt: AttemptRow, cap: Cap, tariff: Tariff | None) -> int:
     input_tokens = attempt.max_input_tokens
     if input_tokens is None:
         input_tokens = settings.HOLD_INPUT_TOKENS
-    return tariff.worst_case_micros(input_tokens, output_tokens)
+    return tariff.worst_case_micros(input_tokens, output_tokens if billing.has_output else 0)

@@ -7,15 +7,19 @@ from uuid import UUID
 
 from attempts.offline.journal import Ended, Finished, Record, Sent, Settled
 from attempts.offline.prices import RunPrice
-from attempts.protocols.endpoints import SYSTEM_ONE
-from attempts.values.completion import Completion, Cost, cost_of
+from attempts.protocols.jev import SYSTEM_ONE
+from attempts.values.completion import Completion
+from attempts.values.costs import Cost, cost_of, with_request_fee
+from costledger import clock
 from pricing.money import micros_text, readable
 
 ESTIMATE = "An estimate from reported usage and the run's own price. It is not an invoice."
 
 
-def priced(completion: Completion, price: RunPrice | None) -> Cost:
-    return cost_of(completion, price.tariff() if price else None, SYSTEM_ONE.name)
+def priced(sent: Sent, completion: Completion, price: RunPrice | None) -> Cost:
+    tariff, at = price.tariff() if price else None, clock.parse_time(sent.at, "at")
+    currency = price.currency if price else ""
+    return cost_of(with_request_fee(completion, tariff), tariff, currency, at, SYSTEM_ONE.billing)
 
 
 @dataclass
@@ -101,7 +105,7 @@ class Standing:
 
     def _end(self, sent: Sent, completion: Completion) -> None:
         price = sent.price or self._price_now
-        cost, tokens = priced(completion, price), completion.usage.input_tokens
+        cost, tokens = priced(sent, completion, price), completion.usage.input_tokens
         for spending in self._both(sent.modality):
             spending.ended += 1
             spending.usage_known += tokens is not None

@@ -14,9 +14,11 @@ from attempts.offline.journal import Ended, Finished, Sent, Settled, read_journa
 from attempts.offline.prices import RunPrice
 from attempts.offline.runner import Case
 from attempts.values.completion import Completion
+from attempts.values.costs import LineJson
 from costledger import wire
 from costledger.errors import Invalid
 from pricing.money import micros_text
+from pricing.units import COMMON
 
 MAX_CASES_BYTES = 256 * 2**20
 
@@ -91,6 +93,7 @@ def results(cases: list[Case], journal: Path, model: str, price: RunPrice | None
 
 
 def _attempt(sent: Sent, completion: Completion | None) -> dict[str, Any]:
+    cost = completion and priced(sent, completion, sent.price)
     return {
         "id": sent.id,
         "startedAt": sent.at,
@@ -98,7 +101,10 @@ def _attempt(sent: Sent, completion: Completion | None) -> dict[str, Any]:
         "error": (completion and completion.error) or None,
         "retry": sent.retry,
         "verification": sent.verification,
-        "usage": completion and completion.usage,
+        "usage": completion
+        and {unit.name: getattr(completion.usage, f) for unit, f in COMMON.items()},
         "currency": sent.price and sent.price.currency,
-        "estimatedCostMicros": completion and micros_text(priced(completion, sent.price).micros),
+        "estimatedCostMicros": cost and micros_text(cost.micros),
+        "lines": [LineJson.of(line) for line in cost.lines] if cost else [],
+        "gaps": cost.gaps if cost else ["The call has not reported back."],
     }

@@ -32,8 +32,12 @@ from attempts.offline.journal import (
 from attempts.offline.logbook import Logbook
 from attempts.offline.prices import RunPrice
 from attempts.offline.target import Target
-from attempts.protocols.replies import AUTHENTICATION_FAILED, OUT_OF_CREDIT
-from attempts.values.completion import NEVER_CONNECTED, Completion
+from attempts.values.completion import (
+    AUTHENTICATION_FAILED,
+    NEVER_CONNECTED,
+    OUT_OF_CREDIT,
+    Completion,
+)
 from attempts.values.reservation import Reservation
 from costledger import clock
 from costledger.errors import Invalid
@@ -191,5 +195,5 @@ class _CaseSender:
 def _was_turned_away(reply: Reply) -> bool:
     if reply.response is None:
         return reply.completion.error == NEVER_CONNECTED
-    is_refusal = reply.response.status_code in (401, 402, 403, 429, 529)
+    is_refusal = reply.response.status in (401, 402, 403, 429, 529)
     return is_refusal and not reply.completion.usage.input_tokens

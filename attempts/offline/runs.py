@@ -54,7 +54,8 @@ class RunFolder:
         if not self.journal.stat().st_size:
             write_json(self._identity, now)
         then = self.identity()
-        if changed := sorted(name for name in now | then if now.get(name) != then.get(name)):
+        # A dependency that only one of the two has cannot be restored to its other version.
+        if changed := sorted(name for name in now.keys() & then if now[name] != then[name]):
             raise Invalid(
                 f"Since this run began, these have changed: {', '.join(changed)}. Restore them "
                 f"(see {self._identity}), or set a new BENCHMARK_RUN_ID."

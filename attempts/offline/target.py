@@ -9,7 +9,7 @@ from typing import Any
 
 from attempts.dispatch.dispatcher import Upstream
 from attempts.dispatch.retries import MAX_RETRIES
-from attempts.protocols.endpoints import JEV
+from attempts.protocols.jev import JEV
 from attempts.sandbox.server import Sandbox
 from costledger import wire
 from costledger.addresses import Secret, clean_base_url

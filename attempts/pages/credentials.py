@@ -3,7 +3,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
 from attempts.intake.credential_check import validate_credential
-from attempts.protocols.replies import AUTHENTICATION_FAILED
+from attempts.values.completion import AUTHENTICATION_FAILED
 from guilds import providers
 from guilds.access import Permission, Principal
 from guilds.models import Credential, Provider

@@ -1,43 +1,43 @@
 """How an attempt ended."""
 
+from functools import reduce
 from typing import Literal
 
 import msgspec
 
-from pricing.tariff import UNKNOWN_USAGE, Tariff, Usage
+from pricing.usage import UNKNOWN_USAGE, Usage
 
 Ending = Literal["success", "failure", "uncertain"]
 
 PENDING = ("reserved", "dispatching")
 # The error of a call that provably reached nobody, and so cannot be billed.
 NEVER_CONNECTED = "connect_failed"
+AUTHENTICATION_FAILED = "authentication_failed"
+OUT_OF_CREDIT = "out_of_credit"
 
 
-class Completion(msgspec.Struct, frozen=True, rename="camel"):
-    """How an attempt ended."""
+class Part(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    """Work within a call that is priced on its own: an advisor, a compaction, a declined try."""
 
+    usage: Usage
+    model: str = ""  # Empty is the model that answered.
+    waived: bool = False  # The provider reports these counts, and does not bill them.
+    rate_id: int | None = None  # The ledger fills this in, where `model` has a rate.
+
+
+class Completion(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     outcome: Ending
     error: str = ""
-    usage: Usage = UNKNOWN_USAGE
+    usage: Usage = UNKNOWN_USAGE  # Without that of `parts`.
     served_model: str = ""
-    # The provider bills something that these counts leave out, or that no rate can express.
-    billed_beyond_usage: bool = False
+    gaps: tuple[str, ...] = ()  # Codes of `Gap`.
+    parts: tuple[Part, ...] = ()
+    waived: bool = False
+    stated_usd: str | None = None  # What the provider says that the call cost.
+    # The other models that the request allowed to answer. Empty if it left the choice open.
+    fallbacks: tuple[str, ...] | None = None
+    billed_beyond_usage: bool = False  # Format 1 kept this in place of `gaps`.
 
-
-class Cost(msgspec.Struct, frozen=True):
-    exact: int | None = None
-    micros: int | None = None
-    covered: bool = False
-
-
-def cost_of(completion: Completion, tariff: Tariff | None, endpoint: str) -> Cost:
-    """What the ledger, `verify` and offline runs all mean by an attempt's cost."""
-    charge = tariff and tariff.charge(completion.usage, **output_rules(endpoint))
-    if not charge:
-        return Cost()
-    covered = not charge.gaps and not completion.billed_beyond_usage
-    return Cost(charge.exact, charge.cost_micros, covered)
-
-
-def output_rules(endpoint: str) -> dict[str, bool]:
-    return {"has_output": endpoint != "embeddings", "free_output": endpoint == "systemone"}
+    @property
+    def total_usage(self) -> Usage:
+        return reduce(Usage.plus, (part.usage for part in self.parts), self.usage)

@@ -10,9 +10,12 @@ from uuid import UUID
 import msgspec
 from msgspec.structs import replace
 
-from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, cost_of
+from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, Part
+from attempts.values.costs import Cost
+from attempts.values.gaps import Gap
 from attempts.values.reservation import Reservation
-from pricing.tariff import Tariff, Usage
+from pricing.units import COMMON
+from pricing.usage import Quantity, Usage
 
 RETENTION_DAYS = 100
 
@@ -92,6 +95,8 @@ class AttemptRow(Dimensions, gc=False):
     cache_write_tokens: int | None = None
     long_cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
+    units: dict[str, Quantity] | None = None  # The quantities that have no column.
+    details: dict[str, Any] | None = None  # What else its completion said, if anything.
     billed_beyond_usage: bool = False
     cost_exact: int | None = None
     cost_micros: int | None = None
@@ -106,26 +111,69 @@ class AttemptRow(Dimensions, gc=False):
         return self.outcome == "dispatching" and self.claim == claim
 
     @property
+    def usage_is_known(self) -> bool:
+        return not (self.input_tokens is None and self.units is None and self.cost_micros is None)
+
+    @property
     def usage(self) -> Usage:
-        return Usage(*_usage_of(self))
+        """Of all its parts together."""
+        details = self.details or {}
+        conditions = details.get("serviceTier", ""), details.get("region", "")
+        return Usage(*_common_counts(self), self.units or {}, *conditions)  # type: ignore[call-arg]
 
     @property
     def completion(self) -> Completion:
         outcome: Any = self.outcome
-        return Completion(
-            outcome, self.error, self.usage, self.served_model, self.billed_beyond_usage
+        plain = Completion(
+            outcome,
+            self.error,
+            self.usage,
+            self.served_model,
+            billed_beyond_usage=self.billed_beyond_usage,
+        )
+        if self.details is None:
+            return plain
+        more = msgspec.convert(self.details, _Details)
+        return replace(
+            plain,
+            usage=more.own_usage or plain.usage,
+            gaps=more.gaps,
+            parts=more.parts,
+            waived=more.waived,
+            stated_usd=more.stated_usd,
         )
 
 
-_FIELDS = AttemptRow.__struct_fields__
+class _Details(msgspec.Struct, rename="camel", omit_defaults=True):
+    service_tier: str = ""
+    region: str = ""
+    gaps: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+    own_usage: Usage | None = None  # The columns hold its sum with that of `parts`.
+    waived: bool = False
+    stated_usd: str | None = None
+
+    @classmethod
+    def of(cls, ending: Completion) -> "_Details":
+        return cls(
+            ending.usage.service_tier,
+            ending.usage.region,
+            ending.gaps,
+            ending.parts,
+            ending.usage if ending.parts else None,
+            ending.waived,
+            ending.stated_usd,
+        )
+
+
+# What can change once an attempt is stored. The model that answers may bring another rate.
 CHANGING_COLUMNS = (
-    "bucket",
-    "served_model",
-    "outcome",
-    "settled",
-    *_FIELDS[_FIELDS.index("claim") :],
+    *("bucket", "outcome", "settled", "claim", "completed_at", "error", "served_model"),
+    *("rate_id", "pricing_revision", "house_rate", "currency"),
+    *COMMON.values(),
+    *("units", "details", "cost_exact", "cost_micros", "covered", "hold_micros"),
 )
-_usage_of = attrgetter(*Usage.__struct_fields__)
+_common_counts = attrgetter(*COMMON.values())
 _NO_BUCKET = UUID(int=0)
 # What must be equal for a second reservation of one id to be a replay.
 content_of = attrgetter(
@@ -170,10 +218,8 @@ def dispatched(attempt: AttemptRow, claim: str) -> AttemptRow:
     return replace(attempt, outcome="dispatching", claim=claim)
 
 
-def completed(
-    attempt: AttemptRow, completion: Completion, tariff: Tariff | None, at: datetime
-) -> AttemptRow:
-    cost, usage = cost_of(completion, tariff, attempt.endpoint), completion.usage
+def completed(attempt: AttemptRow, completion: Completion, cost: Cost, at: datetime) -> AttemptRow:
+    usage = completion.total_usage
     ended = replace(
         attempt,
         outcome=completion.outcome,
@@ -186,22 +232,29 @@ def completed(
         cache_write_tokens=usage.cache_write_tokens,
         long_cache_write_tokens=usage.long_cache_write_tokens,
         reasoning_tokens=usage.reasoning_tokens,
-        billed_beyond_usage=completion.billed_beyond_usage,
+        units=usage.others or None,
+        details=msgspec.to_builtins(_Details.of(completion)) or None,
         cost_exact=cost.exact,
         cost_micros=cost.micros,
         covered=cost.covered,
     )
     if ended.hold_micros:
-        ended.hold_micros = _remaining_hold(ended)
+        ended.hold_micros = _remaining_hold(ended, completion)
     return ended
 
 
-def _remaining_hold(ended: AttemptRow) -> int:
+def _remaining_hold(ended: AttemptRow, completion: Completion) -> int:
     """A hold gives way to the real cost, and stays for as much as is still unknown."""
     if ended.cost_micros is None:
-        unbilled = ended.outcome == "failure" or ended.error == NEVER_CONNECTED
-        return 0 if unbilled else ended.hold_micros
-    counts_are_final = ended.outcome != "uncertain" and ended.output_tokens is not None
+        was_turned_away = ended.outcome == "failure" and not (
+            completion.gaps or ended.usage_is_known
+        )
+        return 0 if was_turned_away or ended.error == NEVER_CONNECTED else ended.hold_micros
+    counts_are_final = (
+        ended.outcome != "uncertain"
+        and ended.output_tokens is not None
+        and Gap.CUT_SHORT not in completion.gaps
+    )
     if ended.covered or counts_are_final:
         return 0
     return max(ended.hold_micros - ended.cost_micros, 0)
