@@ -12,14 +12,14 @@ from attempts.limits.editing import change_limits
 from attempts.limits.models import QuotaDay
 from attempts.limits.scopes import WholeGuild
 from attempts.sandbox.server import Sandbox
-from costledger import clock
+from costledger import clock, wire
 from costledger.wire import Changes
 from guilds import directory, keys, providers
 from guilds.access import Principal
 from guilds.models import ApiKey, Guild, Role
 from pricing.rates.revisions import revise
-from pricing.rates.shapes import RateTerms
-from pricing.tariff import Usage
+from pricing.rates.shapes import RateLine, RateTerms, When
+from pricing.usage import UsageJson
 from reports.hosting.simulation import Simulation
 from reports.receipts.sealing import seal_due_days
 
@@ -33,13 +33,20 @@ _PRICES: dict[str, dict[str, Any]] = {
         "per_million": "0.15",
         "output_per_million": "0.6",
         "cache_read_per_million": "0.075",
+        "lines": [
+            RateLine("inputTokens", "0.075", when=When("flex")),
+            RateLine("cacheReadTokens", "0.0375", when=When("flex")),
+            RateLine("outputTokens", "0.3", when=When("flex")),
+        ],
     },
     "sample-large": {
         "per_million": "3",
         "output_per_million": "15",
         "cache_read_per_million": "0.3",
         "cache_write_per_million": "3.75",
+        "lines": [RateLine("webSearches", "10", per=1000)],
     },
+    "sample-transcribe": {"lines": [RateLine("audioSeconds", "0.006", per=60)]},
 }
 # Weight, model, protocol, purpose, key, and the usual input and output tokens.
 _TRAFFIC = (
@@ -47,6 +54,7 @@ _TRAFFIC = (
     (5, "jev-latest", "jev", "rule_test", "rule-editor", 400, 40),
     (17, "sample-small", "openai", "general", "help-bot", 6000, 500),
     (7, "sample-large", "anthropic", "general", "help-bot", 9000, 700),
+    (3, "sample-transcribe", "openai", "moderation", "moderation-bot", 0, 0),
     (1, "sample-preview", "openai", "general", "help-bot", 2000, 300),
 )
 
@@ -104,9 +112,7 @@ def _request(chance: random.Random, at: datetime) -> Iterator[PastAttempt]:
         _TRAFFIC, [weight for weight, *_ in _TRAFFIC]
     )
     correlation_id = UUID(int=chance.getrandbits(128), version=4)
-    input_tokens = round(inputs * chance.lognormvariate(0, 0.5))
-    cached = input_tokens // 2 if protocol != "jev" and chance.random() < 0.4 else None
-    usage = Usage(input_tokens, round(outputs * chance.uniform(0.5, 1.5)), cached)
+    usage = _usage(chance, model, inputs, outputs)
 
     def attempt(seconds: int, outcome: Any, **fields: Any) -> PastAttempt:
         return PastAttempt(
@@ -131,3 +137,22 @@ def _request(chance: random.Random, at: datetime) -> Iterator[PastAttempt]:
     yield attempt(1, "success", usage=usage, retry=int(trouble < 0.02))
     if purpose == "moderation" and chance.random() < 0.08:
         yield attempt(2, "success", usage=usage, verification=True)
+
+
+def _usage(chance: random.Random, model: str, inputs: int, outputs: int) -> UsageJson:
+    if model == "sample-transcribe":
+        return wire.convert({"audioSeconds": round(chance.uniform(3, 90), 1)}, UsageJson)
+    input_tokens = round(inputs * chance.lognormvariate(0, 0.5))
+    usage: dict[str, Any] = {
+        "inputTokens": input_tokens,
+        "outputTokens": round(outputs * chance.uniform(0.5, 1.5)),
+    }
+    if model != "jev-latest" and chance.random() < 0.4:
+        usage["cacheReadTokens"] = input_tokens // 2
+    if model == "sample-small" and chance.random() < 0.2:
+        usage["serviceTier"] = "flex"
+    if model == "sample-large" and chance.random() < 0.25:
+        usage["webSearches"] = chance.randint(1, 3)
+    if model == "sample-large" and chance.random() < 0.03:
+        usage["codeExecutions"] = 1  # It has no price, which shows a gap.
+    return wire.convert(usage, UsageJson)

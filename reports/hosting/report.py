@@ -18,6 +18,7 @@ from guilds.models import Guild
 from pricing.models import Rate
 from pricing.money import MILLION, micros_text, readable, round_to_micros, to_micros
 from pricing.rates.book import PriceSource
+from pricing.units import INPUT, OUTPUT, REQUESTS
 from reports.hosting import uptime, verdict
 from reports.hosting.shapes import CostQuery, CostReport, Day, View
 from reports.hosting.uptime import Billed, Span
@@ -197,7 +198,11 @@ class _Report:
             self._warnings.append(f"No {role} model is named in the settings.")
             return None
         rate = self._prices.rate_for(model, provider or "", self._now)
-        if rate is None or rate.currency != self._currency or rate.output is None:
+        if (
+            rate is None
+            or rate.currency != self._currency
+            or rate.tariff.usual_price(OUTPUT) is None
+        ):
             self._warnings.append(
                 f"The {role} model {model} needs a rate in {self._currency or 'the currency'}, "
                 "with an output price."
@@ -212,8 +217,15 @@ class _Report:
         self._rate("teacher", settings.teacher_model, settings.teacher_provider)
         hosted = None
         if rate := self._rate("fallback", settings.fallback_model, settings.fallback_provider):
-            exact = sums["student_input_tokens"] * rate.input
-            hosted = Fraction(exact + sums["student_output_tokens"] * (rate.output or 0), MILLION)
+            used = {
+                INPUT: "student_input_tokens",
+                OUTPUT: "student_output_tokens",
+                REQUESTS: "reached_student",
+            }
+            exact = sum(
+                sums[name] * (rate.tariff.usual_price(unit) or 0) for unit, name in used.items()
+            )
+            hosted = Fraction(exact, MILLION)
         if total.endpoint.hours:
             hourly_cost = total.endpoint.micros / total.endpoint.hours
         elif price := self._query.per_hour or settings.endpoint_per_hour:

@@ -22,7 +22,7 @@ from guilds.models import Guild
 from pricing.rates.book import PriceSource
 from pricing.rates.revisions import revise
 from pricing.rates.shapes import RateTerms
-from pricing.tariff import Usage
+from pricing.usage import UsageJson
 
 ACTOR = "simulation"
 STUDENT = "simulated-student"
@@ -102,7 +102,7 @@ class Simulation:
                     effective_at=clock.format_time(self._start),
                     note="Simulated price",
                 )
-                revise(guild_id, terms, len(source.own.series.get((model, ""), ())), ACTOR)
+                revise(guild_id, terms, len(source.own.series(model, "")), ACTOR)
 
     def _request(self, number: int) -> Iterator[PastAttempt | PastRequest]:
         chance, progress = self._chance, (number + self._chance.random()) / self._requests
@@ -123,7 +123,7 @@ class Simulation:
                 task=task,
                 key="router",
                 outcome="success",
-                usage=Usage(input_tokens, chance.randint(30, 70) + reasoning),
+                usage=UsageJson(input_tokens, chance.randint(30, 70) + reasoning),
                 started_at=time,
             )
 

@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from attempts.ledger.shapes import EstimateStatus, estimate_status
 from attempts.ledger.tallies import Tally
 from attempts.ledger.tracking import tracking_start
+from attempts.values.status import EstimateStatus, estimate_status
 from costledger import clock
 from guilds.models import Guild
 from pricing import figures
@@ -17,6 +17,7 @@ from reports.pages.charts import BarChart, Point, bar_chart, percent
 from reports.pages.filters import Filters, Link
 from reports.usage.buckets import Group, dearest_first, key_text, tallies_for
 from reports.usage.selection import Selection
+from reports.usage.units import UnitTally, unit_tallies
 
 BREAKDOWN_ROWS = 9
 GROUPS: dict[Group, str] = {
@@ -47,7 +48,13 @@ class Headline:
     @property
     def status(self) -> EstimateStatus:
         tally = self.tally
-        return estimate_status(self.attempts, tally.priced, tally.usage_known, tally.covered)
+        return estimate_status(
+            self.attempts,
+            tally.priced,
+            tally.usage_known,
+            tally.covered,
+            has_cost=tally.cost_micros is not None,
+        )
 
 
 class BreakdownRow(NamedTuple):
@@ -154,6 +161,11 @@ class Dashboard:
             link = self._filters.url(range="custom", start=day, end=day + clock.DAY)
             points.append(Point(f"{day.day} {day:%b}", value, caption, day == clock.today(), link))
         return bar_chart(title, points, write)
+
+    def other_units(self) -> list[UnitTally]:
+        by_currency = unit_tallies(self._guild.id, self._selection).values()
+        tallies = [each for units in by_currency for each in units]
+        return sorted(tallies, key=lambda t: (not t.currency, t.currency, -t.cost_exact))
 
     def breakdowns(self) -> list[Breakdown]:
         return [self._breakdown(group, title) for group, title in GROUPS.items()]

@@ -7,12 +7,14 @@ from typing import Any
 from django.http import HttpRequest
 
 from attempts.intake.credential_check import minimal_call
-from attempts.protocols.endpoints import JEV, OPENAI
+from attempts.protocols import PROTOCOLS
+from attempts.protocols.base import Protocol
+from attempts.protocols.jev import JEV
 from guilds.models import ApiKey, Attachment, Credential, Guild, Role
-from pricing.rates.book import PriceSource
+from pricing.rates.book import latest_rates
 
 
-def curl_line(base_url: str, key: str, protocol: str, model: str, provider: str = "") -> str:
+def curl_line(base_url: str, key: str, protocol: Protocol, model: str, provider: str = "") -> str:
     call = minimal_call(protocol, model)
     url = f"{base_url}{provider and '/p/'}{provider}{call.endpoint.path}"
     body = json.dumps(json.loads(call.body))
@@ -26,16 +28,16 @@ def curl_line(base_url: str, key: str, protocol: str, model: str, provider: str 
 
 def first_steps(request: HttpRequest, guild: Guild) -> dict[str, Any]:
     credential = Credential.objects.of(guild.id).select_related("provider").first()
-    rates = PriceSource.of(guild.id).listing()
+    first_rate = latest_rates(guild.id).first()
     keys = ApiKey.objects.of(guild.id).filter(revoked_at=None).exclude(role=Role.MODERATOR)
-    protocol = credential.provider.protocol if credential else JEV
-    model = rates[0].model if rates else "jev-latest" if protocol == JEV else "MODEL"
+    protocol = PROTOCOLS[credential.provider.protocol] if credential else JEV
+    model = first_rate.model if first_rate else protocol.default_model or "MODEL"
     base_url = request.build_absolute_uri("/").rstrip("/")
     provider = credential.provider.name if credential else ""
     return {
         "credential": credential,
-        "rates": rates,
+        "rate": first_rate,
         "has_key": keys.exists() or Attachment.objects.of(guild.id).exists(),
-        "sdk_base_url": base_url + ("/v1" if protocol == OPENAI else ""),
+        "sdk_base_url": base_url + protocol.base_path,
         "snippet": curl_line(base_url, "$COSTLEDGER_KEY", protocol, model, provider),
     }

@@ -1,17 +1,17 @@
 """Cost & Usage, the list of attempts, and one attempt."""
 
-from typing import Any
+import math
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
+from attempts.ledger.costing import explained_cost
 from attempts.ledger.models import Attempt, LegacyDay, Total
 from attempts.ledger.queries import pending_attempts, read_attempts
-from attempts.ledger.shapes import status_of
 from attempts.limits.deadline import call_deadline_before
 from attempts.limits.status import nearest_budget
-from attempts.values.completion import output_rules
 from attempts.values.rows import AttemptRow
+from attempts.values.status import status_of
 from costledger import clock
 from costledger.errors import NotFound
 from guilds.access import Principal
@@ -84,15 +84,7 @@ def attempt_detail(request: HttpRequest, principal: Principal, id: UUID) -> Http
     related.sort(key=lambda each: (each.started_at, each.verification, each.retry))
     # By id, and not by guild: it may be a house rate.
     rate = Rate.across_guilds.filter(pk=attempt.rate_id).first() if attempt.rate_id else None
-    charge = rate and rate.tariff.charge(attempt.usage, **output_rules(attempt.endpoint))
-    context: dict[str, Any] = {"facts": _facts(attempt)}
-    if rate and charge:
-        context |= {
-            "lines": [(line, _in_units(line.tokens * (line.price or 0))) for line in charge.lines],
-            "unrounded": _in_units(charge.exact),
-            "gaps": charge.gaps,
-            "in_tier": rate.tariff.prices_for(attempt.input_tokens or 0) is rate.tariff.tier,
-        }
+    cost = explained_cost(attempt)
     rows = [(each, status_of(each)) for each in related]
     return show(
         request,
@@ -101,7 +93,10 @@ def attempt_detail(request: HttpRequest, principal: Principal, id: UUID) -> Http
         status=status_of(attempt),
         rows=rows,
         rate=rate,
-        **context,
+        facts=_facts(attempt),
+        lines=[(line, _in_units(math.floor(line.exact))) for line in cost.lines],
+        unrounded=None if cost.exact is None else _in_units(cost.exact),
+        gaps=cost.gaps,
     )
 
 
@@ -109,6 +104,8 @@ def _facts(attempt: AttemptRow) -> list[tuple[str, object]]:
     return [
         ("Answered by", attempt.served_model),
         ("Provider", attempt.provider),
+        ("Service tier", attempt.usage.service_tier),
+        ("Region", attempt.usage.region),
         ("Key", attempt.key),
         ("Paid by", attempt.operator_paid and "the operator"),
         ("Rules", ", ".join(attempt.rule_ids)),

@@ -11,7 +11,7 @@ from costledger import clock, wire
 from costledger.errors import Invalid
 from costledger.wire import Count
 from reports.reconciliation.bills import Bill
-from reports.reconciliation.names import anthropic_kind, split_line_item
+from reports.reconciliation.names import anthropic_item, split_line_item
 
 UnixTime = Annotated[int, Meta(ge=0, le=2**33)]
 
@@ -24,6 +24,10 @@ class _Amount(msgspec.Struct):
 class _CacheWrites(msgspec.Struct):
     ephemeral_5m_input_tokens: Count | None = None
     ephemeral_1h_input_tokens: Count | None = None
+
+
+class _Tools(msgspec.Struct):
+    web_search_requests: Count | None = None
 
 
 class _Result(msgspec.Struct):
@@ -40,6 +44,8 @@ class _Result(msgspec.Struct):
     line_item: str | None = None
     currency: str = "USD"
     token_type: str | None = None
+    cost_type: str | None = None
+    server_tool_use: _Tools | None = None
 
 
 class _Bucket(msgspec.Struct):
@@ -74,8 +80,8 @@ def _add(bill: Bill, day: date, result: _Result) -> None:
         model, kind = split_line_item(result.line_item or "")
         bill.add_amount(day, model, result.amount.value, result.amount.currency, kind)
     elif result.amount is not None:  # Anthropic's costs, in cents.
-        kind = anthropic_kind(result.token_type or "")
-        bill.add_amount(day, result.model, result.amount, result.currency, kind, per_unit=100)
+        name, kind = anthropic_item(result.model, result.cost_type or "", result.token_type or "")
+        bill.add_amount(day, name, result.amount, result.currency, kind, per_unit=100)
     elif result.uncached_input_tokens is not None:  # Anthropic's usage, whose counts are apart.
         writes = result.cache_creation or _CacheWrites()
         bill.add_tokens(
@@ -87,6 +93,8 @@ def _add(bill: Bill, day: date, result: _Result) -> None:
             long_cache_write=writes.ephemeral_1h_input_tokens,
             output=result.output_tokens,
         )
+        if result.server_tool_use:
+            bill.add_tool_calls(day, "web_searches", result.server_tool_use.web_search_requests)
     elif result.input_tokens is not None:  # OpenAI's usage.
         counts = {"cache_read": result.input_cached_tokens, "output": result.output_tokens}
         bill.add_total_input(day, result.model, result.input_tokens, **counts)

@@ -1,4 +1,4 @@
-"""What every bill's reader gives: tokens and amounts by UTC day, model and token kind."""
+"""What every bill's reader gives: tokens and amounts by UTC day, model and kind."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from itertools import combinations
 from costledger import wire
 from costledger.errors import Invalid
 from pricing.money import MILLION
+from reports.reconciliation.names import tool_name
 
 MAX_CELLS = 100_000
 NO_MODEL = "(no model)"
@@ -66,6 +67,10 @@ class Bill:
         if any(counts.values()):
             self._cell(day, model).tokens.update({kind: n or 0 for kind, n in counts.items()})
         self.days.add(day)
+
+    def add_tool_calls(self, day: date, kind: str, count: int | None) -> None:
+        """For a tool that the provider's amounts list under no model."""
+        self.add_tokens(day, tool_name(kind), **{kind: count})
 
     def add_total_input(
         self, day: date, model: str | None, total: int | None, **others: int | None

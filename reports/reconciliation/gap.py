@@ -6,8 +6,9 @@ from fractions import Fraction
 from typing import Literal
 
 from pricing.money import MILLION, round_to_micros
-from pricing.tariff import Prices
+from pricing.tariff import Exact, Tariff
 from reports.reconciliation.bills import Cell
+from reports.reconciliation.names import KINDS
 
 Cause = Literal[
     "unpriced",
@@ -43,7 +44,7 @@ class Recorded:
     tokens: dict[str, Counter[str]] = field(default_factory=dict)
     exact: Counter[str] = field(default_factory=Counter)
     micros: Counter[str] = field(default_factory=Counter)
-    prices: Prices | None = None
+    tariff: Tariff | None = None
 
     @property
     def all_tokens(self) -> Counter[str]:
@@ -78,7 +79,7 @@ def _causes(
     for its_currency, tokens in recorded.tokens.items():
         cause: Cause = "otherCurrency" if its_currency else "unpriced"
         if billed.tokens and billed.amounts:
-            worth = _at_billed_prices(tokens, billed, recorded.prices)
+            worth = _at_billed_prices(tokens, billed, recorded.tariff)
             if its_currency != currency:
                 causes[cause] = causes.get(cause, Fraction(0)) + worth
             elif abs(worth - exact) > billed.rows_rounded_to_cents * HALF_A_CENT:
@@ -92,16 +93,14 @@ def _causes(
     return causes
 
 
-def _at_billed_prices(tokens: Counter[str], billed: Cell, our_prices: Prices | None) -> Fraction:
+def _at_billed_prices(tokens: Counter[str], billed: Cell, tariff: Tariff | None) -> Fraction:
     """What the bill's own prices make of these tokens."""
 
-    def weigh(counts: Counter[str]) -> int:
+    def weigh(counts: Counter[str]) -> Exact:
         """Where the bill gives one amount for all kinds, our rate says how they compare."""
-        if our_prices is None or not our_prices.input:
+        if tariff is None or not any(_our_price(kind, tariff) for kind in billed.tokens):
             return counts.total()
-        prices = {kind: getattr(our_prices, kind) for kind in counts}
-        fallback = {kind: 0 if kind == "output" else our_prices.input for kind in counts}
-        return sum(n * (fallback[k] if prices[k] is None else prices[k]) for k, n in counts.items())
+        return sum(count * _our_price(kind, tariff) for kind, count in counts.items())
 
     worth = Fraction(0)
     for kind, amount in billed.amounts.items():
@@ -110,3 +109,8 @@ def _at_billed_prices(tokens: Counter[str], billed: Cell, our_prices: Prices | N
         elif weigh(billed.tokens):
             worth += Fraction(amount * weigh(tokens), weigh(billed.tokens))
     return worth
+
+
+def _our_price(kind: str, tariff: Tariff) -> Exact:
+    prices = map(tariff.usual_price, (KINDS[kind], *KINDS[kind].wholes))
+    return next((price for price in prices if price is not None), 0)

@@ -1,6 +1,9 @@
-"""Providers' names for models and for kinds of token."""
+"""Providers' names for models and for what they bill."""
 
 import re
+
+from pricing.rates.shapes import SHORT_FIELDS
+from pricing.units import COMMON, UNITS, Unit
 
 _DATE_SUFFIX = re.compile(r"-(\d{8}|\d{4}-\d{2}-\d{2})$")
 _OPENAI_KINDS = {"input": "input", "cached input": "cache_read", "output": "output"}
@@ -12,16 +15,46 @@ _ANTHROPIC_KINDS = {
     "output": "output",
     "input": "input",
 }
+# Tools that a bill charges for under no model, by a fragment of its name for them.
+_TOOL_KINDS = {"web search": "web_searches", "file search": "storage_searches"}
+
+
+def _kind_of(unit: Unit) -> str:
+    """A bill's columns and kinds are the registry's names in snake case."""
+    return re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", unit.name)
+
+
+TOKEN_KINDS = {_kind_of(unit).removesuffix("_tokens"): unit for unit in SHORT_FIELDS}
+# The units that are no part of the tokens above.
+OTHER_KINDS = {_kind_of(u): u for u in UNITS.values() if not (u in COMMON or u.part_of)}
+KINDS = TOKEN_KINDS | OTHER_KINDS
+
+
+def tool_name(kind: str) -> str:
+    """What stands in place of a model's name, for a tool that is billed apart."""
+    return f"({KINDS[kind].label.lower()})"
+
+
+def tool_kind(description: str) -> str:
+    words = description.lower().replace("_", " ")
+    return next((kind for part, kind in _TOOL_KINDS.items() if part in words), "")
 
 
 def split_line_item(line_item: str) -> tuple[str, str]:
     """OpenAI's `gpt-4o, cached input` is a model and a kind."""
+    if kind := tool_kind(line_item):
+        return tool_name(kind), kind
     model, _, what = line_item.partition(",")
     return model.strip(), _OPENAI_KINDS.get(what.strip().lower(), "")
 
 
-def anthropic_kind(token_type: str) -> str:
-    return next((kind for part, kind in _ANTHROPIC_KINDS.items() if part in token_type.lower()), "")
+def anthropic_item(model: str | None, cost_type: str, token_type: str) -> tuple[str | None, str]:
+    """The name and the kind that an amount goes under."""
+    if kind := tool_kind(cost_type):
+        return tool_name(kind), kind
+    return model, next(
+        (k for part, k in _ANTHROPIC_KINDS.items() if part in token_type.lower()), ""
+    )
 
 
 def family(model: str) -> str:

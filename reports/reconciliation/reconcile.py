@@ -10,11 +10,12 @@ from costledger.errors import Invalid
 from costledger.wire import Body
 from guilds.models import Guild
 from pricing.money import round_to_micros
-from pricing.tariff import KINDS
 from reports.reconciliation import api_exports, csv_exports, gap
 from reports.reconciliation.bills import Bill, Cell, combine
 from reports.reconciliation.gap import MEANINGS, Cause, Recorded
-from reports.reconciliation.ledger_side import Names, billed_cells, recorded_cells
+from reports.reconciliation.ledger_side import recorded_cells
+from reports.reconciliation.matching import Names, billed_cells
+from reports.reconciliation.names import KINDS
 
 MAX_BILL_BYTES = 20 * 2**20
 MAX_FILES = 20

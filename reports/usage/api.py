@@ -66,7 +66,7 @@ class AttemptsView(GuildApiView):
         """Newest first. Pass the two values of `next` to get the following page."""
         rows, cursor = listing.page(guild, self.query, self.query.cursor(), self.query.limit)
         following = NextPage(clock.format_time(cursor.started_at), cursor.id) if cursor else None
-        return Response(AttemptPage([AttemptJson.of(attempt) for attempt in rows], following))
+        return Response(AttemptPage(AttemptJson.of_each(rows), following))
 
 
 class ExportView(GuildApiView):

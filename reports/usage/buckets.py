@@ -7,9 +7,9 @@ from typing import Any, Literal
 from django.db.models import Sum
 
 from attempts.ledger.models import LegacyDay
-from attempts.ledger.shapes import EstimateStatus
 from attempts.ledger.tallies import Tally, tally
 from attempts.ledger.tracking import tracking_start
+from attempts.values.status import EstimateStatus
 from costledger import clock
 from costledger.db.fields import ExactSum
 from costledger.wire import Body
@@ -17,6 +17,7 @@ from guilds.models import Guild
 from pricing.money import micros_text
 from reports.usage.retrospective import Retrospective, retrospective_estimates
 from reports.usage.selection import Selection
+from reports.usage.units import UnitTally, unit_tallies
 
 Group = Literal[
     "summary",
@@ -46,11 +47,21 @@ def dearest_first(tallies: list[Tally]) -> list[Tally]:
     )
 
 
+def _column_of(group: Group) -> str | None:
+    return {"summary": None, "analysisKind": "analysis_kind"}.get(group, group)
+
+
 def tallies_for(guild_id: str, selection: Selection, group: Group) -> list[Tally]:
     rows = selection.attempts if selection.correlation_id else selection.totals
-    return tally(
-        rows(guild_id), {"summary": None, "analysisKind": "analysis_kind"}.get(group, group)
-    )
+    return tally(rows(guild_id), _column_of(group))
+
+
+class UnitSum(Body):
+    """Usage in a unit other than the common tokens. Its cost is part of the bucket's."""
+
+    unit: str
+    quantity: str
+    cost_micros: str | None
 
 
 class Bucket(Body):
@@ -69,6 +80,7 @@ class Bucket(Body):
     output_tokens: str | None
     cost_micros: str | None
     estimate_status: EstimateStatus
+    units: list[UnitSum]
 
 
 class Legacy(Body):
@@ -91,7 +103,7 @@ def key_text(key: Any) -> str:
     return str(key).lower() if isinstance(key, bool) else str(key)
 
 
-def _bucket(t: Tally) -> Bucket:
+def _bucket(t: Tally, units: list[UnitTally]) -> Bucket:
     sums = (t.input_tokens, t.output_tokens, t.cost_micros)
     input_tokens, output_tokens, cost = map(micros_text, sums)
     return Bucket(
@@ -103,6 +115,7 @@ def _bucket(t: Tally) -> Bucket:
         output_tokens=output_tokens,
         cost_micros=cost,
         estimate_status=t.status,
+        units=[UnitSum(u.unit.name, u.quantity, micros_text(u.cost_micros)) for u in units],
     )
 
 
@@ -121,6 +134,7 @@ def is_covered(tallies: Iterable[Tally]) -> bool:
 def report(guild: Guild, selection: Selection, group: Group) -> Report:
     start, end = map(clock.midnight, selection.days())
     tallies = tallies_for(guild.id, selection, group)
+    units = unit_tallies(guild.id, selection, _column_of(group))
     legacy, tracked_from = legacy_totals(guild.id, selection), tracking_start(guild)
     return Report(
         start=clock.format_time(start),
@@ -128,6 +142,6 @@ def report(guild: Guild, selection: Selection, group: Group) -> Report:
         tracking_start=clock.format_time(tracked_from),
         partial=not is_covered(tallies) or start < tracked_from or legacy.calls > 0,
         legacy=legacy,
-        buckets=[_bucket(each) for each in tallies],
+        buckets=[_bucket(each, units.get((each.key, each.currency), [])) for each in tallies],
         retrospective=retrospective_estimates(guild.id, selection),
     )

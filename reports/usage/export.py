@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -19,6 +19,7 @@ COLUMNS = (
     *("pricingRevision", "analysisKind", "ruleIds", "estimateStatus", "outputTokens"),
     *("cacheReadTokens", "cacheWriteTokens", "longCacheWriteTokens", "reasoningTokens"),
     *("servedModel", "provider", "key", "task", "role", "scanId", "operatorPaid", "houseRate"),
+    *("serviceTier", "region", "units", "costSource", "lines", "gaps"),
 )
 _FIELDS = dict(
     zip(AttemptJson.__struct_encode_fields__, AttemptJson.__struct_fields__, strict=True)
@@ -34,17 +35,17 @@ def _cell(value: Any) -> Any:
         return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
     if type(value) is bool:
         return "true" if value else "false"
-    if type(value) is list:
+    if type(value) in (list, dict):
         return msgspec.json.encode(value).decode() if value else None
     return value
 
 
-def to_csv(rows: Iterable[AttemptRow], *, header: bool = True) -> str:
+def to_csv(rows: Sequence[AttemptRow], *, header: bool = True) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     if header:
         writer.writerow(COLUMNS)
-    writer.writerows(map(_cell, _values_of(AttemptJson.of(attempt))) for attempt in rows)
+    writer.writerows(map(_cell, _values_of(each)) for each in AttemptJson.of_each(rows))
     return text.getvalue()
 
 

@@ -3,16 +3,19 @@
 It stands beside the recorded total and never inside it: no attempt changes.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from operator import attrgetter
 from typing import Annotated
 from uuid import UUID
 
 from django.db.models import QuerySet
 from msgspec import Meta
 
-from attempts.ledger.models import Attempt
+from attempts.ledger.costing import Costing, with_rate
+from attempts.ledger.line_totals import read_line_totals
+from attempts.ledger.models import Attempt, LineTotal
 from attempts.ledger.queries import aggregate, read_attempts, read_totals
 from attempts.ledger.totals import TotalRow
 from attempts.values.rows import Dimensions
@@ -20,7 +23,7 @@ from costledger import clock
 from costledger.wire import Body
 from pricing.models import Rate
 from pricing.rates.book import PriceSource
-from pricing.tariff import Tariff, Usage
+from pricing.usage import Quantity, Usage
 from reports.usage.selection import Selection
 
 # Past this many attempts, the estimate comes from running totals, so that it stays quick.
@@ -39,22 +42,25 @@ class Retrospective(Body):
 
 
 def retrospective_estimates(guild_id: str, selection: Selection) -> list[Retrospective]:
-    unpriced = read_totals(selection.totals(guild_id).filter(currency="", input_known__gt=0))
+    unpriced = read_totals(selection.totals(guild_id).filter(currency="", usage_known__gt=0))
     if not unpriced:
         return []
     prices = PriceSource.of(guild_id)
+    prices.house.preload(name for row in unpriced for name in (row.model, row.served_model))
 
     def rate_at(of: Dimensions, at: datetime) -> Rate | None:
-        return prices.rate_for(of.model, of.provider, at, operator_paid=of.operator_paid)
+        names = filter(None, (of.model, of.served_model))
+        rates = (prices.rate_for(n, of.provider, at, operator_paid=of.operator_paid) for n in names)
+        return max(filter(None, reversed(list(rates))), key=attrgetter("rank"), default=None)
 
     fillable = list(_fillable(guild_id, unpriced, rate_at))
     many = sum(row.attempts for row, _ in fillable) > MAX_PRICED_ONE_BY_ONE
     approximate = many and not selection.correlation_id
 
     costs = (
-        _from_sums(fillable)
+        _from_sums(fillable, selection.line_totals(guild_id))
         if approximate
-        else _one_by_one(selection.attempts(guild_id), fillable, rate_at)
+        else _one_by_one(selection.attempts(guild_id), fillable, prices, rate_at)
     )
     counts, micros = Counter[str](), Counter[str]()
     for currency, attempts, cost in costs:
@@ -64,7 +70,7 @@ def retrospective_estimates(guild_id: str, selection: Selection) -> list[Retrosp
 
 
 def _one_by_one(
-    attempts: QuerySet[Attempt], fillable: list[_Fillable], rate_at: _RateAt
+    attempts: QuerySet[Attempt], fillable: list[_Fillable], prices: PriceSource, rate_at: _RateAt
 ) -> Iterator[_Cost]:
     earliest: dict[UUID, datetime] = {}
     for row, rate in sorted(fillable, key=lambda pair: pair[0].day):
@@ -72,9 +78,12 @@ def _one_by_one(
     for since in set(earliest.values()):
         buckets = [bucket for bucket, start in earliest.items() if start == since]
         for attempt in read_attempts(attempts.filter(bucket__in=buckets, started_at__gte=since)):
-            found = rate_at(attempt, attempt.started_at)
-            if found and (charge := found.tariff.charge(attempt.usage)):
-                yield found.currency, 1, charge.cost_micros
+            if found := rate_at(attempt, attempt.started_at):
+                priced, _, cost = Costing(with_rate(attempt, found), prices).priced(
+                    attempt.completion
+                )
+                if cost.micros is not None:
+                    yield priced.currency, 1, cost.micros
 
 
 def _fillable(guild_id: str, unpriced: list[TotalRow], rate_at: _RateAt) -> Iterator[_Fillable]:
@@ -91,12 +100,26 @@ def _fillable(guild_id: str, unpriced: list[TotalRow], rate_at: _RateAt) -> Iter
             yield from ((part, rate) for part in aggregate(after))
 
 
-def _from_sums(fillable: list[_Fillable]) -> Iterator[_Cost]:
-    """The day's mean attempt decides the tier."""
+def _from_sums(fillable: list[_Fillable], lines: QuerySet[LineTotal]) -> Iterator[_Cost]:
+    """The day's mean attempt decides the tier, and noon the hour."""
+    others: dict[tuple[date, UUID], dict[str, Quantity]] = defaultdict(dict)
+    for line in read_line_totals(lines.filter(currency="", line_model="")):
+        others[line.day, line.bucket][line.unit] = line.thousandths / 1000
     for row, rate in fillable:
-        cached = (row.cache_read_tokens, row.cache_write_tokens, row.long_cache_write_tokens)
-        tariff = rate.tariff
-        if tariff.tier_above is not None:
-            tariff = Tariff(tariff.base, tariff.tier_above * row.input_known, tariff.tier)
-        if charge := tariff.charge(Usage(row.input_tokens, row.output_tokens, *cached)):
-            yield rate.currency, row.input_known, charge.cost_micros
+        if not row.usage_known:
+            continue
+        usage = Usage(
+            row.input_tokens if row.input_known else None,
+            row.output_tokens,
+            row.cache_read_tokens,
+            row.cache_write_tokens,
+            row.long_cache_write_tokens,
+            others=others[row.day, row.bucket],
+        )
+        usage, noon = (
+            rate.tariff.with_request_fee(usage, row.usage_known),
+            clock.midnight(row.day) + clock.DAY / 2,
+        )
+        micros = rate.tariff.charge(usage, noon, calls=row.usage_known).cost_micros
+        if micros is not None:
+            yield rate.currency, row.usage_known, micros

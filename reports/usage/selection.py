@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from attempts.ledger.models import Attempt, Total
+from attempts.ledger.models import Attempt, LineTotal, Total
 from attempts.values.completion import PENDING
 from attempts.values.reservation import AnalysisKind, Purpose
 from costledger import clock, wire
@@ -63,6 +63,11 @@ class Selection(wire.Body, kw_only=True):
     def totals(self, guild_id: str) -> QuerySet[Total]:
         start, end = self.days()
         totals = Total.objects.of(guild_id).filter(day__gte=start, day__lt=end, attempts__gt=0)
+        return totals.filter(**self.filters())
+
+    def line_totals(self, guild_id: str) -> QuerySet[LineTotal]:
+        start, end = self.days()
+        totals = LineTotal.objects.of(guild_id).filter(day__gte=start, day__lt=end, lines__gt=0)
         return totals.filter(**self.filters())
 
     def attempts(self, guild_id: str) -> QuerySet[Attempt]:

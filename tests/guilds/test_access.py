@@ -7,7 +7,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 from drf_spectacular.validation import validate_schema
 
-from attempts.protocols.endpoints import ENDPOINTS
+from attempts.protocols import ENDPOINTS
 from guilds.directory import create_guild
 from guilds.models import ApiKey
 from guilds.tenancy import ScopeError
@@ -71,7 +71,7 @@ PAGES = {
     "/rates/edit": READERS,
     "/rates/import": ADMINS,
     "/limits": READERS,
-    "/limits/<scope>": ADMINS,
+    "/limits/<scope_name>": ADMINS,
     "/self-hosting": READERS,
     "/self-hosting/settings": ADMINS,
     "/receipts": READERS,
@@ -121,7 +121,7 @@ def routes(patterns, prefix=""):
 
 
 def filled(route, attempt_id=None):
-    values = {"<uuid:id>": attempt_id or new_id(), "<str:name>": "client", "<scope>": "guild"}
+    values = {"<uuid:id>": attempt_id or new_id(), "<str:name>": "client", "<scope_name>": "guild"}
     return re.sub("<.*?>", lambda found: values.get(found[0], "x"), route)
 
 

@@ -11,7 +11,7 @@ from costledger.errors import Invalid
 from tests.evaluations.conftest import comparison
 from tests.offline.conftest import PRICE, read_json
 from tests.support import provider as act
-from tests.support.cast import attempts, command, set_rate, wait_for
+from tests.support.cast import attempts, command, line, set_rate, wait_for
 from tests.support.processes import COSTLEDGER
 
 
@@ -278,3 +278,14 @@ def test_a_case_cut_short_is_sent_again_only_if_it_was_never_billed(
     assert run(sandbox, "--max-attempts", 1).startswith("attempt_limit")
     run(sandbox)
     assert len(sandbox.seen) == sent
+
+
+def test_a_runs_price_may_have_lines(sandbox, monkeypatch):
+    Path("cases.json").write_text(json.dumps([{"id": "a", "comparisons": [comparison()]}]))
+    lines = [line("requests", "0.001"), line("inputTokens", "2", above=100)]
+    monkeypatch.setenv("JEV_EVAL_PRICING", json.dumps(PRICE | {"lines": lines}))
+    sandbox.script(tokens(300))
+    command("evaluate", "cases.json", "--base-url", sandbox.url, "--authorize")
+    [attempt] = read_json(Path("evaluation-results.json"))["cases"][0]["attempts"]
+    assert (attempt["estimatedCostMicros"], attempt["gaps"]) == ("1600", [])
+    assert attempt["lines"][-1] == {"unit": "requests", "quantity": 1, "price": "0.001", "per": 1}

@@ -112,12 +112,8 @@ def test_the_rate_form_saves_every_field(browser):
         form | {"tier_above": 10, "tier_per_million": "6", "effective_at": "2030-01-01T09:30"},
     )
     rate = Rate.objects.of("tea").get()
-    assert (rate.currency, rate.cache_read, rate.tier_input, rate.effective_at.hour) == (
-        "EUR",
-        300_000,
-        6_000_000,
-        9,
-    )
+    assert (rate.currency, rate.effective_at.hour) == ("EUR", 9)
+    assert (rate.written.cache_read_per_million, rate.written.tier.per_million) == ("0.3", "6")
     assert (
         browser.get("/g/tea/rates/edit?model=m").context["form"].initial["tier_per_million"] == "6"
     )

@@ -28,6 +28,7 @@ def test_a_summary_keeps_currencies_and_unknowns_apart(bot, admin):
     report = admin.get("/analytics/summary")
     euro, usd, unpriced = report["buckets"]
     assert usd == {
+        "units": [],
         "key": "summary",
         "currency": "USD",
         "attempts": 3,

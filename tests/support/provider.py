@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections import deque
+from contextlib import contextmanager
 
 from aiohttp import web
 
@@ -74,7 +75,9 @@ def stream(*pieces, content_type="text/event-stream"):
     """Each piece is an event, raw bytes, or a behaviour such as a `Gate` or `hang_up`."""
 
     async def behave(asked):
-        response = web.StreamResponse(headers={"content-type": content_type})
+        response = web.StreamResponse(
+            headers={"content-type": content_type} if content_type else {}
+        )
         await response.prepare(asked.request)
         for piece in pieces:
             if callable(piece):
@@ -85,3 +88,18 @@ def stream(*pieces, content_type="text/event-stream"):
         return response
 
     return behave
+
+
+async def pause(asked):
+    """In a stream, it only parts two pieces in time."""
+
+
+@contextmanager
+def listening(handler):
+    """The address of a server on loopback that gives every request to `handler`."""
+
+    class Server(Sandbox):
+        _handle = staticmethod(handler)
+
+    with Server() as server:
+        yield server.url

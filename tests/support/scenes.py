@@ -7,14 +7,14 @@ import time_machine
 from attempts.alerts.delivery import raise_event
 from costledger import clock
 from guilds import people
-from tests.support.cast import RATE_P, Api, call, command, make_user, new_id, set_rate
+from tests.support.cast import RATE_P, Api, call, command, line, make_user, new_id, set_rate
 
 
 def fill_guild(admin, label):
     """Adds one more of everything, named with `label`. Returns the paths of the guild's pages."""
     name = f"key-{new_id()[:8]}"
     bot = Api.with_new_key("tea", "client", name)
-    set_rate(model=label, note=label, **RATE_P)
+    set_rate(model=label, note=label, lines=[line("webSearches", "0.01", region=label)], **RATE_P)
     set_rate(model=label, effectiveAt="2999-01-01")
     admin.put("/limits", currency="USD", monthlyBudget="50")
     admin.put(f"/keys/{name}/limits", dailyAttempts=100, tasks=[label])
@@ -27,7 +27,8 @@ def fill_guild(admin, label):
         "correlationId": scan["id"],
     }
     bot.record(call(None, outcome="failure", error=label, **tags), call(model=f"{label} unpriced"))
-    [attempt] = bot.record(call(3000, retry=1, scanId=scan["id"], **tags))
+    usage = {"inputTokens": 3000, "outputTokens": 0, "webSearches": 2, "region": label}
+    [attempt] = bot.record(call(usage=usage, retry=1, scanId=scan["id"], **tags))
     with time_machine.travel(clock.now() - timedelta(minutes=20)):
         bot.dispatched(model=label, task=label)
     with time_machine.travel(clock.now() - timedelta(days=2)):

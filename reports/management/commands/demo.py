@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
+from attempts.protocols.jev import JEV
 from attempts.sandbox.server import Sandbox
 from costledger import keyring
 from costledger.cli import commands
@@ -40,7 +41,7 @@ class Command(commands.Command):
                 f"The demo is at {url}/g/{sample.GUILD_ID}/\n"
                 f"and one with a self-hosted model at {url}/g/{sample.SELF_HOSTING_ID}/self-hosting\n"
                 f"Sign in as demo, with the password {password}\n\n"
-                f"Send a call, then reload the page:\n{curl_line(url, key, 'jev', 'jev-latest')}"
+                f"Send a call, then reload the page:\n{curl_line(url, key, JEV, 'jev-latest')}"
             )
             server.serve(HOST, port, 1, on_ready=lambda: print(greeting, flush=True))
 

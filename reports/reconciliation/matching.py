@@ -1,0 +1,53 @@
+"""Which of a bill's names each model goes under."""
+
+from collections import defaultdict
+from datetime import date
+
+from reports.reconciliation.bills import NO_MODEL, Bill, Cell
+from reports.reconciliation.names import OTHER_KINDS, family, tool_name
+
+_TOOLS = {tool_name(kind): kind for kind in OTHER_KINDS}
+
+
+class Names:
+    """Which of the bill's names a model goes under."""
+
+    def __init__(self, bill: Bill) -> None:
+        models = [(name, cell) for (_, name), cell in bill.cells.items() if name not in _TOOLS]
+        self._counted = {model for model, cell in models if cell.tokens}
+        self._charged = {model for model, cell in models if cell.amounts}
+        self.tools = {_TOOLS[name] for _, name in bill.cells if name in _TOOLS}
+        self._billed = self._counted | self._charged
+        # An export that was not grouped by model can be compared by day only.
+        self._is_ungrouped = {NO_MODEL} in (self._counted, self._charged)
+        self._families: dict[str, list[str]] = defaultdict(list)
+        for name in sorted(self._billed):
+            self._families[family(name)].append(name)
+
+    def of_billed(self, name: str) -> str:
+        """Where usage and costs name a model's versions differently, the versions go together."""
+        if name in _TOOLS:
+            return name
+        if self._is_ungrouped:
+            return NO_MODEL
+        versions = self._families[family(name)]
+        counted, charged = (
+            self._counted.intersection(versions),
+            self._charged.intersection(versions),
+        )
+        return versions[0] if counted and charged and counted != charged else name
+
+    def of_recorded(self, served: str, requested: str) -> str | None:
+        candidates = [name for name in (served, requested) if name]
+        exact = [name for name in candidates if name in self._billed]
+        related = [names[0] for name in candidates if (names := self._families.get(family(name)))]
+        if found := exact or related:
+            return self.of_billed(found[0])
+        return NO_MODEL if self._is_ungrouped else None
+
+
+def billed_cells(bill: Bill, names: Names) -> dict[tuple[date, str], Cell]:
+    cells: dict[tuple[date, str], Cell] = defaultdict(Cell)
+    for (day, model), cell in bill.cells.items():
+        cells[day, names.of_billed(model)].include(cell)
+    return cells
