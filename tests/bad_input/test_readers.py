@@ -1,7 +1,6 @@
 """Fuzzing. Whatever they are given, the readers answer or refuse, and never crash."""
 
 import json
-from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -9,23 +8,28 @@ from hypothesis import strategies as st
 
 from attempts.intake.gateway.requests import read_call
 from attempts.offline.evaluation import read_cases
-from attempts.protocols import jev, replies
-from attempts.protocols.endpoints import ENDPOINTS
-from attempts.protocols.streams import READERS
+from attempts.protocols import ENDPOINTS, jev
+from attempts.protocols.streams import read_reply
+from attempts.values.costs import Billing, cost_of
+from costledger import clock
 from costledger.errors import Refusal
 from costledger.spreadsheets import cells
 from costledger.wire import MAX_COUNT
+from pricing.rates.shapes import Prices
 from pricing.sheets.importing import read_sheet
 from reports.reconciliation.reconcile import read_bills
 from tests.pricing.test_import import CSV
 from tests.reports.test_reconciliation import COSTS, USAGE
+from tests.support.replies import complete, request_to, stream_of
 
 WORDS = """usage model type error choices finish_reason x_groq message response output answers content data
 prompt_tokens completion_tokens total_tokens input_tokens output_tokens prompt_tokens_details cached_tokens
 cache_creation cache_read_input_tokens iterations compaction service_tier message_start message_delta message_stop
 response.completed noul choice score box criteria confidence probabilities stream stream_options questions n
 models id prices input_mtok base tiers start price constraint model_match or input_cost_per_token tiered_pricing
-range results start_time starting_at amount value currency line_item comparisons state""".split()  # noqa: SIM905
+range results start_time starting_at amount value currency line_item comparisons state
+cost total_cost is_byok cost_details reasoning_tokens audio_tokens seconds delta annotations executed_tools
+advisor_message fallback_message stop_reason refusal stop_details tool_usage web_search_call usage_breakdown""".split()  # noqa: SIM905
 
 words = st.sampled_from(WORDS)
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | words
@@ -37,6 +41,10 @@ values = st.recursive(
 documents = st.dictionaries(words, values, max_size=5).map(lambda value: json.dumps(value).encode())
 LITELLM = '{"a": {"input_cost_per_token": 1e-6, "tiered_pricing": [{"range": [5, 9], "input_cost_per_token": 2e-6}]}}'
 GENAI = '[{"id": "v", "models": [{"id": "m", "prices": {"input_mtok": {"base": 1, "tiers": [{"start": 5, "price": 2}]}}}]}]'
+LINES = "model,currency,unit,price,per,above,hours\nm,USD,webSearches,10,1000,5,16:30-00:30\n"
+SHEETS = [CSV, LINES, LITELLM, GENAI]
+CASES = '[{"id": "a", "comparisons": [{"state": "x", "questions": {"q": {"type": "noul"}}}]}]'
+TARIFF = Prices(per_million="1", output_per_million="2").tariff()
 SPLINTERS = [
     b"",
     b",",
@@ -66,18 +74,38 @@ def damaged(draw, samples):
     return data
 
 
-def is_sound(completion):
-    counts = [getattr(completion.usage, name) for name in completion.usage.__struct_fields__]
-    return all(
-        count is None or (type(count) is int and 0 <= count <= MAX_COUNT) for count in counts
+def outcome_of(read, data):
+    """What was read, or None if it was refused with a reason. Anything else fails the test."""
+    try:
+        return read(data)
+    except Refusal as refusal:
+        assert 400 <= refusal.status < 500 and len(refusal.detail) > 10
+        return None
+
+
+def check_is_sound(completion):
+    quantities = completion.total_usage.quantities()
+    assert all(
+        type(n) is int and 0 <= n <= MAX_COUNT for u, n in quantities.items() if not u.fractional
     )
+    cost = cost_of(completion, TARIFF, "USD", clock.now(), Billing())
+    assert not cost.covered or (cost.micros is not None and not completion.gaps)
 
 
 @given(documents | st.binary(), st.sampled_from([200, 401, 429]))
 def test_whole_replies(body, status):
-    assert all(
-        is_sound(replies.complete(endpoint, status, body)) for endpoint in ENDPOINTS.values()
-    )
+    for endpoint in ENDPOINTS.values():
+        completion = read_reply(endpoint, request_to(endpoint), status, body)
+        check_is_sound(completion)
+        assert status == 200 or completion.outcome == "failure"
+
+
+@given(st.dictionaries(words, values, max_size=6), st.integers(1, 10**6))
+def test_a_field_that_nobody_knows_is_never_covered(usage, count):
+    for endpoint in ENDPOINTS.values():
+        completion = complete(endpoint, usage | {"moon_rocks": count})
+        check_is_sound(completion)
+        assert completion.gaps
 
 
 @given(
@@ -87,53 +115,57 @@ def test_whole_replies(body, status):
     )
 )
 def test_streams(chunks):
-    for endpoint, kind in READERS.items():
-        reader = kind(endpoint, False)
-        passed = b"".join(map(reader.feed, chunks))
-        assert b"".join(chunks).startswith(passed + reader.held) and is_sound(reader.completion(""))
-
-
-@given(values, values)
-def test_jev_answers(question, answer):
-    assert jev.answers_are_valid({"q": question}, {"q": answer}) in (True, False)
-
-
-@given(st.dictionaries(words, values, max_size=4))
-def test_gateway_requests(fields):
     for endpoint in ENDPOINTS.values():
-        with suppress(Refusal):
-            assert (
-                read_call(
-                    endpoint, "p", {}, {}, json.dumps(fields | {"model": "m"}).encode()
-                ).reservation.model
-                == "m"
-            )
+        stream = stream_of(endpoint)
+        passed = b"".join(map(stream.feed, chunks)) + stream.close()
+        assert passed + stream.held == b"".join(chunks)
+        check_is_sound(stream.completion())
 
 
-@settings(max_examples=400)
-@given(damaged([CSV, LITELLM, GENAI]) | documents)
-def test_price_sheets(data):
-    with suppress(Refusal):
-        assert any(
-            offer.terms.tariff() for offer in read_sheet(data, "sheet").offers if offer.terms
-        )
+@given(values)
+def test_a_yes_or_no_answer_is_valid_only_as_a_probability(value):
+    is_probability = type(value) in (int, float) and 0 <= value <= 1
+    answers = {"q": {"type": "noul", "noul": value}}
+    assert jev.answers_are_valid({"q": {"type": "noul"}}, answers) == is_probability
 
 
-@settings(max_examples=400)
-@given(damaged(USAGE + COSTS) | documents)
-def test_bills(data):
-    with suppress(Refusal):
-        assert read_bills([("bill", data)]).days
+@given(st.sampled_from(["noul", "choice", "score", "box"]), values, values)
+def test_an_answer_of_another_type_is_never_valid(kind, criteria, answer):
+    question = {"type": kind, "criteria": criteria}
+    other = answer | {"type": "other"} if type(answer) is dict else answer
+    assert not jev.answers_are_valid({"q": question}, {"q": other})
 
 
-@given(
-    damaged(
-        ['[{"id": "a", "comparisons": [{"state": "x", "questions": {"q": {"type": "noul"}}}]}]']
-    )
+@given(st.dictionaries(words.filter(lambda word: word != "stream_options"), values, max_size=4))
+def test_no_field_that_is_the_providers_business_stops_a_request(fields):
+    body = json.dumps(fields | {"model": "m"}).encode()
+    for endpoint in ENDPOINTS.values():
+        call = read_call(endpoint, "p", {}, {}, body)
+        assert call.reservation.model == "m"
+        assert call.body.replace(b',"stream_options":{"include_usage":true}', b"") == body
+
+
+@pytest.mark.parametrize(
+    ("read", "samples"),
+    [
+        (lambda data: [o.terms.tariff() for o in read_sheet(data, "s").offers if o.terms], SHEETS),
+        (lambda data: read_bills([("bill", data)]).days, USAGE + COSTS),
+        (read_cases, [CASES]),
+    ],
+    ids=["price sheets", "bills", "cases"],
 )
-def test_cases(data):
-    with suppress(Refusal):
-        assert read_cases(data)
+def test_a_damaged_file_is_read_or_refused_with_a_reason(read, samples):
+    assert all(read(sample.encode()) for sample in samples)
+    outcomes = []
+
+    @settings(max_examples=400)
+    @given(damaged(samples) | documents)
+    def check(data):
+        outcomes.append(outcome_of(read, data))
+        assert outcomes[-1] is None or outcomes[-1]
+
+    check()
+    assert any(outcomes) and None in outcomes
 
 
 @given(st.decimals(0, 10**9, places=2))

@@ -12,7 +12,7 @@ import pytest
 import typesafe_sdk
 
 from attempts.dispatch import transport
-from attempts.intake.gateway.requests import zstd
+from attempts.intake.gateway.bodies import zstd
 from guilds import keys, providers
 from guilds.models import Credential
 from tests.support import provider as act
@@ -268,9 +268,9 @@ def test_content_elsewhere_is_held_on_top_of_the_body(sdks):
     assert attempts()[0].max_input_tokens > 500_000 and attempts()[0].max_output_tokens is None
 
 
-def test_half_an_emoji_passes_through(sdks, provider, bot):
-    body = b'{"model": "m", "stream": true, "text": "cut \\ud83d"}'
-    assert httpx.post(
-        f"{sdks.url}/v1/chat/completions", content=body, headers=bot.headers
-    ).is_success
-    assert [each["outcome"] for each in bot.record(call(mode="\ud83d"), call())] == ["success"] * 2
+def test_half_an_emoji_in_a_label_does_not_spoil_a_batch(bot):
+    recorded = bot.record(call(mode="cut \ud83d"), call())
+    assert [(each["outcome"], each["mode"]) for each in recorded] == [
+        ("success", "cut ?"),
+        ("success", None),
+    ]

@@ -6,19 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from attempts.protocols.endpoints import CHAT, MESSAGES, RESPONSES
-from attempts.protocols.streams import READERS
-from attempts.sandbox.answers import event
-from pricing.tariff import Usage
+from attempts.protocols.anthropic import MESSAGES
+from attempts.protocols.openai import CHAT, RESPONSES
+from pricing.usage import Usage
 from tests.support import provider as act
 from tests.support.cast import attempts, ends_an_attempt, failing_commits, set_rate, wait_for
+from tests.support.replies import DONE, stream_of, wire_form
 
 USAGE = {"prompt_tokens": 900, "completion_tokens": 70}
 WORD = {"model": "m-1", "choices": [{"index": 0, "delta": {"content": "hi"}}], "usage": None}
 STOP = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
 TOTAL = {"choices": [], "usage": USAGE}
 RUNNING = WORD | {"usage": {"prompt_tokens": 900, "completion_tokens": 1}}
-DONE = b"data: [DONE]\n\n"
 START = {
     "type": "message_start",
     "message": {"usage": {"input_tokens": 9, "cache_read_input_tokens": 1, "output_tokens": 1}},
@@ -32,10 +31,6 @@ STREAMS = {
     "messages": lambda sdks: sdks.message(stream=True),
 }
 each_stream = pytest.mark.parametrize("start", STREAMS.values(), ids=STREAMS)
-
-
-def wire_form(pieces):
-    return b"".join(piece if isinstance(piece, bytes) else event(piece) for piece in pieces)
 
 
 @pytest.mark.parametrize(
@@ -123,20 +118,20 @@ def wire_form(pieces):
 )
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
 def test_each_servers_variant(endpoint, pieces, outcome, counts, newline):
-    reader, sent = READERS[endpoint](endpoint, False), wire_form(pieces).replace(b"\n", newline)
+    reader, sent = stream_of(endpoint), wire_form(pieces).replace(b"\n", newline)
     passed = reader.feed(sent) + reader.close()
     ended = reader.completion("")
     assert (ended.outcome, ended.usage.input_tokens, ended.usage.output_tokens) == (
         outcome,
         *counts,
     )
-    assert (passed + reader.held).startswith(sent)
+    assert passed + reader.held == sent
 
 
 @given(st.lists(st.integers(0, 400)), st.sampled_from([b"\n", b"\r\n"]))
 def test_where_the_network_cuts_a_stream_changes_nothing(cuts, newline):
     sent = wire_form([WORD, STOP, TOTAL, DONE]).replace(b"\n", newline)
-    reader, edges = READERS[CHAT](CHAT, True), [0, *sorted(cuts), len(sent)]
+    reader, edges = stream_of(CHAT, stream=True), [0, *sorted(cuts), len(sent)]
     passed = b"".join(reader.feed(sent[a:b]) for a, b in pairwise(edges))
     assert passed == wire_form([WORD, STOP]).replace(b"\n", newline)
     assert reader.completion("").usage == Usage(900, 70)

@@ -1,12 +1,20 @@
 import json
+from collections import Counter
 
 import pytest
 
-from attempts.protocols import replies
-from attempts.protocols.bounds import OVERHEAD_TOKENS, max_input_tokens, refers_elsewhere
-from attempts.protocols.endpoints import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, SYSTEM_ONE
-from attempts.protocols.jev import MAX_IMAGE_TOKENS, answers_are_valid
-from pricing.tariff import Usage
+from attempts.protocols.anthropic import MESSAGES
+from attempts.protocols.bounds import (
+    MAX_IMAGE_TOKENS,
+    OVERHEAD_TOKENS,
+    max_input_tokens,
+    refers_elsewhere,
+)
+from attempts.protocols.jev import SYSTEM_ONE, answers_are_valid
+from attempts.protocols.openai import CHAT, EMBEDDINGS, RESPONSES
+from attempts.protocols.streams import read_reply
+from pricing.usage import Usage
+from tests.support.replies import ANSWER_FIELDS, complete, request_to
 
 INPUT_FIELDS = [
     (SYSTEM_ONE, "input_tokens"),
@@ -15,11 +23,6 @@ INPUT_FIELDS = [
     (EMBEDDINGS, "prompt_tokens"),
     (MESSAGES, "input_tokens"),
 ]
-
-
-def complete(endpoint, usage, status=200, **fields):
-    body = {endpoint.answer_field: [], "usage": usage} | fields
-    return replies.complete(endpoint, status, json.dumps(body).encode())
 
 
 @pytest.mark.parametrize(("endpoint", "field"), INPUT_FIELDS)
@@ -36,7 +39,10 @@ def test_only_an_integer_in_range_is_a_count(endpoint, field):
 def test_usage_counts_on_an_error_and_beside_a_bad_answer(endpoint, field):
     for ended, error in [
         (complete(endpoint, {field: 7}, status=500), "http_500"),
-        (complete(endpoint, {field: 7}, **{endpoint.answer_field: None}), "invalid_response"),
+        (
+            complete(endpoint, {field: 7}, **{ANSWER_FIELDS[endpoint.name]: None}),
+            "invalid_response",
+        ),
         (complete(endpoint, {field: 7}, error={"code": 502}), "provider_error"),
     ]:
         assert (ended.outcome, ended.error, ended.usage.input_tokens) == ("failure", error, 7)
@@ -44,7 +50,7 @@ def test_usage_counts_on_an_error_and_beside_a_bad_answer(endpoint, field):
 
 def test_a_number_too_large_to_parse_hides_nothing_else():
     body = b'{"choices": [1e999], "usage": {"prompt_tokens": 3, "cost": 1e999}}'
-    assert replies.complete(CHAT, 200, body).usage.input_tokens == 3
+    assert read_reply(CHAT, request_to(CHAT), 200, body).usage.input_tokens == 3
 
 
 def test_anthropics_cache_counts_are_added_to_its_input():
@@ -69,47 +75,41 @@ def test_openais_cache_counts_are_within_its_input():
     assert complete(RESPONSES, usage).usage == Usage(100, 5, 10, 10, 20)
 
 
-@pytest.mark.parametrize(
-    ("endpoint", "usage", "fields"),
-    [
-        (CHAT, {"prompt_tokens_details": {"audio_tokens": 3}}, {}),
-        (CHAT, {"prompt_tokens_details": {"cached_tokens": "3"}}, {}),
-        (CHAT, {}, {"service_tier": "priority"}),
-        (RESPONSES, {}, {"output": [{"type": "web_search_call"}]}),
-        (MESSAGES, {"server_tool_use": {"web_search_requests": 1}}, {}),
-        (MESSAGES, {"speed": "fast"}, {}),
-    ],
-)
-def test_what_a_rate_cannot_express_is_flagged(endpoint, usage, fields):
-    assert complete(endpoint, usage, **fields).billed_beyond_usage
+# The right counts where genai-prices' own fall short, by the case's position.
+UNDERCOUNTS = {
+    37: {"inputTokens": 55_376, "outputTokens": 90, "cacheWriteTokens": 55_096},  # A compaction.
+    59: {"inputTokens": 55_416, "outputTokens": 133},
+    62: {"inputTokens": 5046, "outputTokens": 265},  # An advisor.
+    82: {"cacheReadTokens": 174},  # Mistral's own name.
+    84: {"cacheReadTokens": 76},
+    85: {"cacheReadTokens": 99},
+    97: {"cacheReadTokens": 48},
+    99: {"cacheReadTokens": 32},
+    101: {"cacheReadTokens": 32},
+    144: {"cacheReadTokens": 48},
+    176: {"outputTokens": 74},  # Gemini's thinking.
+}
 
 
 def test_all_recorded_usage_bodies(samples):
     endpoints = {endpoint.name: endpoint for endpoint in (CHAT, RESPONSES, MESSAGES)}
-    cases = json.loads((samples / "usage-bodies.json").read_text())
-    for case in cases:
-        usage, beyond = endpoints[case["endpoint"]].read_usage(given := case["usage"])
-        expected, reason = case["expected"], case.get("undercounts", "")
-        if "vendor's own name" in reason:
-            expected["cacheReadTokens"] = given["num_cached_tokens"]
-        elif "thinking" in reason:
-            expected["outputTokens"] = given["total_tokens"] - given["prompt_tokens"]
-        for step in given.get("iterations", ()):
-            if step["type"] == "compaction":
-                expected["inputTokens"] += (
-                    step["input_tokens"] + step["cache_creation_input_tokens"]
-                )
-                expected["cacheWriteTokens"] += step["cache_creation_input_tokens"]
-                expected["outputTokens"] += step["output_tokens"]
-            assert beyond or step["type"] != "advisor_message"
-        assert expected == {
+    cases, missed, gaps = json.loads((samples / "usage-bodies.json").read_text()), {}, Counter()
+    for position, case in enumerate(cases):
+        ended = complete(endpoints[case["endpoint"]], case["usage"], model=case["model"])
+        usage = ended.total_usage
+        counted = {
             "inputTokens": usage.input_tokens,
             "outputTokens": usage.output_tokens,
             "cacheReadTokens": usage.cache_read_tokens or 0,
             "cacheWriteTokens": (usage.cache_write_tokens or 0)
             + (usage.long_cache_write_tokens or 0),
         }
-    assert len(cases) == 362
+        if more := {name: n for name, n in counted.items() if n != case["expected"][name]}:
+            missed[position] = more
+        gaps.update(ended.gaps)
+    assert missed.keys() == {n for n, case in enumerate(cases) if "undercounts" in case}
+    assert missed == UNDERCOUNTS
+    assert gaps == {"tool:server_tools": 1}
 
 
 NOUL = {"type": "noul"}
@@ -158,5 +158,7 @@ def test_text_is_held_by_its_bytes_and_content_elsewhere_is_unknown():
 
 @pytest.mark.parametrize("odd", [b'"\\ud83d"', b"-Infinity"])
 def test_json_that_only_a_lenient_parser_takes_keeps_its_usage(odd):
-    ended = replies.complete(CHAT, 200, b'{"choices": [%b], "usage": {"prompt_tokens": 3}}' % odd)
+    ended = read_reply(
+        CHAT, request_to(CHAT), 200, b'{"choices": [%b], "usage": {"prompt_tokens": 3}}' % odd
+    )
     assert (ended.outcome, ended.usage.input_tokens) == ("success", 3)
