@@ -1,62 +1,94 @@
-"""Numbers and dates as spreadsheets and people write them. Each error ends a sentence."""
+"""Numbers and dates as spreadsheets and people write them.
+
+Babel and dateutil do the reading. This adds the rule that a value with two meanings is refused
+unless the rest of its file settles it. Errors are worded to follow the value: "'x' is not a date."
+"""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from functools import lru_cache
 
 from dateutil import parser
 
 # In a comma-separated file with no other clue, a point is the decimal mark. A comma stays unclear.
 POINT_BY_DEFAULT = "point by default"
+MAX_CHARACTERS = 80
 MAX_DIGITS = 30
 
+# The conventions that use each decimal mark. India groups digits as 12,34,567.
+_LOCALES = {".": ("en_US", "en_IN"), ",": ("de_DE",)}
+# Currency signs, and the separators of thousands that can never be a decimal mark.
 _DECORATION = re.compile(r"^[$€£¥]|[$€£¥]$|(?<=\d)['\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3})")
 _SPACES = re.compile(r"(?<=\d)\s(?=\d{3}(?!\d))|(?<!\d)\s+|\s+(?!\d)")
+# Babel alone would take NaN and 1_000, and would refuse +1,000 and 1,000e3.
+_SIGN_DIGITS_EXPONENT = re.compile(r"([+-]?)([.,]?\d[\d.,]*)([eE][+-]?\d{1,4})?", re.ASCII)
+# Such as 1,250, which is either a thousand and more or one and a quarter.
 _ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
-_WRITTEN_WITH = {
-    mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}]\d{{2,3}})*[{group}]\d{{3}})"
-        rf"([{mark}]\d*)?([eE][+-]?\d{{1,4}})?",
-        re.ASCII,
-    )
-    for mark, group in (".,", ",.")
-}
-_NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([/. -]) ?(\d{1,2})\2 ?\d{2,4}(?![\d:])")
+# A date whose year comes last, so that its first two numbers could be in either order.
+_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([/. -]) ?(\d{1,2})\2 ?\d{2,4}(?![\d:])")
 # dateutil takes UTC+2 to be two hours behind UTC, as POSIX does.
 _ZONE_BEFORE_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-]\d)", re.IGNORECASE)
 
 
 def _bare(text: str) -> str:
-    return _DECORATION.sub("", _SPACES.sub("", text[:80]))
+    return _DECORATION.sub("", _SPACES.sub("", text[:MAX_CHARACTERS]))
 
 
-def _possible_marks(bare: str) -> list[str]:
-    return [mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(bare)]
+def _readings(bare: str) -> dict[str, Decimal]:
+    """The value under each decimal mark that the text could have been written with."""
+    if not (parts := _SIGN_DIGITS_EXPONENT.fullmatch(bare)):
+        return {}
+    sign, digits, exponent = parts.groups("")
+    return {
+        mark: Decimal(f"{sign}{value:f}{exponent}")
+        for mark in _LOCALES
+        if (value := _parse_digits(digits, mark)) is not None
+    }
+
+
+def _parse_digits(digits: str, mark: str) -> Decimal | None:
+    # Babel is slow, and is needed only where there may be groups of thousands.
+    if digits.replace(mark, "", 1).isdigit():
+        return Decimal(digits.replace(mark, "."))
+    if not re.search(r"[.,]\d{3}(?!\d)", digits):
+        return None
+    from babel.numbers import NumberFormatError, parse_decimal  # Keeps an idle server small.
+
+    whole = f"{digits}0" if digits.endswith(mark) else digits  # Excel can write "1,250."
+    for locale in _LOCALES[mark]:
+        with suppress(NumberFormatError), localcontext(prec=2 * MAX_CHARACTERS):
+            return parse_decimal(whole, locale, strict=True)
+    return None
 
 
 def decimal_mark_in(text: str) -> str | None:
-    marks = _possible_marks(_bare(text))
+    """The decimal mark, if this number can be read with only one."""
+    marks = list(_readings(_bare(text)))
     return marks[0] if len(marks) == 1 else None
 
 
 def number(text: str, file_mark: str | None) -> Decimal:
     bare = _bare(text)
-    marks = _possible_marks(bare)
-    if not marks or len(text) > 80:
+    readings = _readings(bare)
+    if not readings or len(text) > MAX_CHARACTERS:
         raise ValueError("is not a number.")
-    mark = marks[0]
-    if _ONE_GROUP.fullmatch(bare):
-        if file_mark not in (".", ",") and not (file_mark == POINT_BY_DEFAULT and "." in bare):
-            plain = re.sub("[.,]", "", bare)
-            raise ValueError(f"is ambiguous. Write {plain}, or {bare}0 for a decimal.")
-        mark = "," if file_mark == "," else "."
-    value = Decimal(bare.replace("." if mark == "," else ",", "").replace(",", "."))
+    is_ambiguous = _ONE_GROUP.fullmatch(bare)
+    value = readings[_chosen_mark(bare, file_mark) if is_ambiguous else next(iter(readings))]
     if value and value.adjusted() > MAX_DIGITS:
         raise ValueError("is too large.")
     return value
+
+
+def _chosen_mark(ambiguous: str, file_mark: str | None) -> str:
+    if file_mark in _LOCALES:
+        return file_mark
+    if file_mark == POINT_BY_DEFAULT and "." in ambiguous:
+        return "."
+    plain = re.sub("[.,]", "", ambiguous)
+    raise ValueError(f"is ambiguous. Write {plain}, or {ambiguous}0 for a decimal.")
 
 
 def count(text: str, file_mark: str | None) -> int:
@@ -64,7 +96,7 @@ def count(text: str, file_mark: str | None) -> int:
     if _ONE_GROUP.fullmatch(bare) and not bare.endswith("000"):
         file_mark = "." if "," in bare else ","  # A count has no fraction, so these are thousands.
     elif file_mark == POINT_BY_DEFAULT:
-        file_mark = "." if "," in bare else None
+        file_mark = "." if "," in bare else None  # 1.000 as a count is too likely a thousand.
     value = number(text, file_mark)
     if "e" in bare.lower() and value and int(value.as_tuple().exponent) > 0:
         raise ValueError("was rounded by a spreadsheet. Format the column as a plain number.")
@@ -75,21 +107,23 @@ def count(text: str, file_mark: str | None) -> int:
 
 def day_first_in(text: str) -> bool | None:
     """Whether a date such as 31/01/2027 shows its order by itself."""
-    if not (found := _NUMERIC_DATE.search(text[:80])):
+    if not (found := _YEAR_LAST.search(text[:MAX_CHARACTERS])):
         return None
     first, second = int(found[1]), int(found[3])
-    return False if second > 12 else True if first > 12 or found[2] == "." else None
+    if second > 12:
+        return False
+    return True if first > 12 or found[2] == "." else None  # Dotted dates are always day-first.
 
 
 def time(text: str, file_day_first: Callable[[], bool | None]) -> datetime:
     """UTC, unless the text has an offset."""
     day_first = day_first_in(text)
-    found = _NUMERIC_DATE.search(text[:80])
+    found = _YEAR_LAST.search(text[:MAX_CHARACTERS])
     if found and day_first is None and int(found[1]) != int(found[3]):
         day_first = file_day_first()
         if day_first is None:
             raise ValueError("could be day-first or month-first. Write it as YYYY-MM-DD.")
-    return _parse_time(_ZONE_BEFORE_OFFSET.sub("", text[:80]), bool(day_first))
+    return _parse_time(_ZONE_BEFORE_OFFSET.sub("", text[:MAX_CHARACTERS]), bool(day_first))
 
 
 @lru_cache(maxsize=4096)
