@@ -10,13 +10,13 @@ def exit_with_error(message: object) -> NoReturn:
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
     """Text columns first, and to the left. The figures after them stand to the right."""
-    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    from tabulate import tabulate  # Keeps an idle server small.
 
-    def line(cells: Sequence[str]) -> str:
-        padded = (
-            cell.ljust(width) if index < text_columns else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(cells, widths, strict=True))
-        )
-        return "  ".join(padded).rstrip()
-
-    return "\n".join(map(line, (headings, *rows)))
+    return tabulate(
+        rows,
+        headings,
+        tablefmt="plain",
+        colalign=["left" if index < text_columns else "right" for index in range(len(headings))],
+        disable_numparse=True,  # Or a model named 1e3 would be shown as 1000.
+        preserve_whitespace=True,
+    )
