@@ -25,8 +25,14 @@ _ENGINES = {
     "django.db.backends.postgresql": "django.db.backends.postgresql",
     "django.db.backends.mysql": "django.db.backends.mysql",
 }
-# A server that vanishes without a word would otherwise hold the ledger's one writer for hours.
-_OPTIONS = {
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "costledger.db.sqlite": {
+        # Take the write lock at BEGIN: a reader that asks for it later fails instead of waiting.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA synchronous = FULL",  # A commit must survive a power cut.
+    },
+    # With no timeouts, a database server that stops answering would block all writes for hours.
     "django.db.backends.postgresql": {
         "connect_timeout": 5,
         "tcp_user_timeout": 15_000,

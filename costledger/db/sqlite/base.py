@@ -7,8 +7,6 @@ from typing import Any
 from django.db.backends.sqlite3 import base
 from filelock import FileLock
 
-BUSY_TIMEOUT_SECONDS = 20
-
 
 class _ExactSum:
     total: int | None = None
@@ -26,12 +24,6 @@ def _exact_add(left: str, right: str) -> str:
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
-    def get_connection_params(self) -> dict[str, Any]:
-        params = {"timeout": BUSY_TIMEOUT_SECONDS} | super().get_connection_params()
-        # Take the write lock at BEGIN: a reader that upgrades later fails instead of waiting.
-        self.transaction_mode: str | None = "IMMEDIATE"
-        return params
-
     def get_new_connection(self, conn_params: dict[str, Any]) -> sqlite3.Connection:
         path = Path(conn_params["database"])
         if not path.exists():
@@ -39,10 +31,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
             path.touch(mode=0o600)
         connection = super().get_new_connection(conn_params)
         if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
-            # Changing the journal mode ignores the busy timeout.
+            # Not in `init_command`: this ignores the timeout, so two at once need a lock.
             with FileLock(f"{path}.wal-lock"):
                 connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = FULL")
         connection.create_function("exact_add", 2, _exact_add, deterministic=True)
         connection.create_aggregate("exact_sum", 1, _ExactSum)
         return connection
