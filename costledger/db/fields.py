@@ -2,17 +2,32 @@ from typing import Any
 
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.expressions import Col
+
+# Defined by costledger.db.sqlite. It orders text by the integer that it spells.
+_AS_INTEGER = "COLLATE exact_integer"
+
+
+class _ExactColumn(Col):
+    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+        sql, params = self.as_sql(compiler, connection)
+        # A column with no table is part of an index or a constraint. Other tools could not write
+        # to a schema that names our collation.
+        return f"{sql} {_AS_INTEGER}" if self.alias else sql, params
 
 
 class ExactField(models.Field):
     """An integer of up to 38 digits.
 
-    SQLite would turn a `decimal` that large into a float, so there it is text: sum it with
-    `ExactSum`, and compare it in SQL for equality only.
+    SQLite would turn a `decimal` that large into a float, so there it is text, which queries
+    compare and sort as a number. Add it up with `ExactSum`: SQL's own arithmetic is not exact.
     """
 
     def db_type(self, connection: BaseDatabaseWrapper) -> str:
         return "text" if connection.vendor == "sqlite" else "numeric(38, 0)"
+
+    def get_col(self, alias: str, output_field: Any = None) -> Col:
+        return _ExactColumn(alias, self, output_field)
 
     def to_python(self, value: Any) -> int | None:
         return None if value is None else int(value)
@@ -20,9 +35,17 @@ class ExactField(models.Field):
     def from_db_value(self, value: Any, *_: Any) -> int | None:
         return None if value is None else int(value)
 
+    def get_prep_value(self, value: Any) -> int | None:
+        """A filter from a URL is text, which each database would compare in its own way."""
+        try:
+            return None if value is None else int(str(value))
+        except ValueError:
+            raise ValueError(f"Expected a whole number, not {value!r}.") from None
+
     def get_db_prep_value(
         self, value: Any, connection: BaseDatabaseWrapper, prepared: bool = False
     ) -> Any:
+        value = value if prepared else self.get_prep_value(value)
         return str(value) if value is not None and connection.vendor == "sqlite" else value
 
 
@@ -34,7 +57,8 @@ class ExactSum(models.Aggregate):
     output_field = ExactField()
 
     def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
-        return self.as_sql(compiler, connection, function="exact_sum", **context)
+        sql, params = self.as_sql(compiler, connection, function="exact_sum", **context)
+        return f"{sql} {_AS_INTEGER}", params
 
 
 class VerbatimField(models.CharField):

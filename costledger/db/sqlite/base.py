@@ -23,6 +23,11 @@ def _exact_add(left: str, right: str) -> str:
     return str(int(left) + int(right))
 
 
+def _compare_integers(left: str, right: str) -> int:
+    difference = int(left) - int(right)
+    return (difference > 0) - (difference < 0)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> sqlite3.Connection:
         path = Path(conn_params["database"])
@@ -36,4 +41,5 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 connection.execute("PRAGMA journal_mode = WAL")
         connection.create_function("exact_add", 2, _exact_add, deterministic=True)
         connection.create_aggregate("exact_sum", 1, _ExactSum)
+        connection.create_collation("exact_integer", _compare_integers)
         return connection
