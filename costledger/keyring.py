@@ -34,16 +34,32 @@ def data_folder(*parts: str) -> Path:
     return folder
 
 
-@cache
-def key(purpose: Purpose) -> str:
+def key_file(name: str) -> Path:
+    return settings.DATA_DIR / "keys" / name
+
+
+def existing_key(purpose: Purpose) -> str | None:
     if configured := settings.CONFIGURED_KEYS[purpose]:
         return configured
-    path = data_folder("keys") / purpose
-    if not path.exists():
-        with FileLock(path.with_name(".lock")):
-            if not path.exists():
-                write_durably(path, secrets.token_urlsafe(48).encode())
+    path = key_file(purpose)
+    return path.read_text().strip() if path.exists() else None
+
+
+@cache
+def key(purpose: Purpose) -> str:
+    """Makes the key if there is none."""
+    if existing := existing_key(purpose):
+        return existing
+    path = key_file(purpose)
+    with FileLock(data_folder("keys") / ".lock"):
+        if not path.exists():
+            write_durably(path, secrets.token_urlsafe(48).encode())
     return path.read_text().strip()
+
+
+def with_old_keys(purpose: Purpose) -> list[str]:
+    """The current key, and then all that are being rotated out."""
+    return [key(purpose), *settings.OLD_KEYS]
 
 
 def lazy_secret_key() -> str:
@@ -61,5 +77,5 @@ def fingerprint(material: str) -> str:
 @cache
 def cipher() -> MultiFernet:
     """Encrypts with the current key; also decrypts with those that it replaces."""
-    materials = [key("encryption"), *settings.OLD_KEYS]
+    materials = with_old_keys("encryption")
     return MultiFernet(Fernet(urlsafe_base64_encode(derive(m, "fernet")) + "=") for m in materials)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
-from django.db import OperationalError
+from django.db import DatabaseError
 
 from costledger.cli.terminal import exit_with_error
 from costledger.errors import Refusal
@@ -20,7 +20,7 @@ def reporting_errors() -> Iterator[None]:
         yield
     except Refusal as refusal:
         exit_with_error(refusal.detail)
-    except OperationalError as error:
+    except DatabaseError as error:
         exit_with_error(f"The database failed: {str(error).strip()}")
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         sys.stdout = None
@@ -48,7 +48,7 @@ class Command(BaseCommand):
         "--no-color",
         "--force-color",
     }
-    needs_database = True
+    needs_database = True  # An action can override it with `set_defaults`.
     _actions: Any = None
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
@@ -70,9 +70,15 @@ class Command(BaseCommand):
         with reporting_errors():
             super().run_from_argv(argv)
 
+    def creates_database(self, options: dict[str, Any]) -> bool:
+        """Whether this call can be the first step of a new deployment. One that reads cannot."""
+        return False
+
     def handle(self, *args: Any, **options: Any) -> None:
-        if options.get("needs_database", self.needs_database):
-            startup.prepare()
+        if self.creates_database(options):
+            startup.prepare(setting_up=True)
+        elif options.get("needs_database", self.needs_database):
+            startup.open_existing()
         (options.get("method") or self.run)(**options)
 
     def run(self, *args: Any, **options: Any) -> None:

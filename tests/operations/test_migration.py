@@ -38,7 +38,7 @@ def test_two_migrations_at_once_both_succeed(empty):
     both = [empty.start(*COSTLEDGER, "migrate") for _ in range(2)]
     assert [process.wait() for process in both] == [0, 0]
     assert empty.logs().count("Applying attempts.0003") == 1
-    assert empty.run("verify").returncode == 0
+    assert empty.run("guild", "list").returncode == 0
 
 
 def test_interrupted_after_each_statement_it_ends_like_a_clean_run(empty):

@@ -16,6 +16,9 @@ from guilds.management import add_owner, owner_id
 class Command(commands.Command):
     help = "Print a scope's limits as JSON, after changing them if --set is given."
 
+    def creates_database(self, options: dict[str, Any]) -> bool:
+        return options["house"] and options["set"] is not None
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_owner(parser, "--house", "the deployment, service keys, or every guild's ceiling")
         scope = parser.add_mutually_exclusive_group()

@@ -5,6 +5,7 @@ from typing import Any
 from attempts.hosting.verification import verify_requests
 from attempts.ledger import verification
 from costledger.cli import commands
+from costledger.errors import NotFound
 from guilds.directory import get_guild
 from guilds.models import Guild
 
@@ -27,4 +28,6 @@ class Command(commands.Command):
         if faults:
             self.stdout.write("\n".join(faults))
             sys.exit(1)
+        if not guilds:
+            raise NotFound("This database has no guilds to verify. Is it the right one?")
         self.stdout.write(f"ok: costs and totals agree in {len(guilds)} guild(s)")

@@ -31,9 +31,8 @@ def _compare_integers(left: str, right: str) -> int:
 class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> sqlite3.Connection:
         path = Path(conn_params["database"])
-        if not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.touch(mode=0o600)
+        if not path.exists():  # SQLite would create it. Only `migrate` may.
+            raise sqlite3.OperationalError(f"There is no file {path.absolute()}.")
         connection = super().get_new_connection(conn_params)
         if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
             # Not in `init_command`: this ignores the timeout, so two at once need a lock.

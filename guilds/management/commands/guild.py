@@ -10,6 +10,9 @@ from guilds.models import Guild
 class Command(commands.Command):
     help = "Create, list and delete guilds."
 
+    def creates_database(self, options: dict[str, Any]) -> bool:
+        return options["action"] == "create"
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         create = self.add_action(parser, self.create)
         create.add_argument("id", help="1 to 32 letters, digits, _ or -")

@@ -12,6 +12,9 @@ from guilds.models import HOUSE, ApiKey, Role
 class Command(commands.Command):
     help = "Create, list and revoke API keys."
 
+    def creates_database(self, options: dict[str, Any]) -> bool:
+        return options["action"] == "create" and options["house"]
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         create = self.add_action(parser, self.create)
         for action in (create, self.add_action(parser, self.revoke)):

@@ -10,6 +10,9 @@ from guilds.models import Provider, protocol_choices
 class Command(commands.Command):
     help = "Add and list the providers that the server may call."
 
+    def creates_database(self, options: dict[str, Any]) -> bool:
+        return options["action"] == "add"
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = self.add_action(parser, self.add)
         add.add_argument("name")

@@ -14,6 +14,9 @@ from guilds.directory import get_guild
 class Command(commands.Command):
     help = "Create a user if there is none, and print a link with which they choose a password."
 
+    def creates_database(self, options: dict[str, Any]) -> bool:
+        return not options["guild"]
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
         parser.add_argument("--operator", action="store_true", help="make them an operator")

@@ -14,6 +14,9 @@ from pricing.sheets.offers import Offer, Sheet
 class Command(commands.Command):
     help = "Import every row of a CSV, or the named models of LiteLLM's or genai-prices' sheet."
 
+    def creates_database(self, options: dict[str, Any]) -> bool:
+        return options["house"] and not options["dry_run"]
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_owner(parser, "--house", "import house rates")
         parser.add_argument("file", type=Path)

@@ -135,7 +135,7 @@ def _details(options: dict[str, Any]) -> Details:
 
 
 def _writer(options: dict[str, Any]) -> Author:
-    startup.prepare()
+    startup.open_existing()
     return Author(get_guild(options["guild"]).id, COMMAND_LINE, "cli")
 
 

@@ -33,6 +33,10 @@ def _read(path: Path, shape: Any) -> Any:
 class Command(commands.Command):
     help = "Seal savings receipts, set their terms, and verify one offline."
 
+    def creates_database(self, options: dict[str, Any]) -> bool:
+        sets_terms = any(options.get(name) is not None for name in ReceiptTerms.__struct_fields__)
+        return sets_terms and options["house"]
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         self.add_action(parser, self.seal).add_argument("guild", nargs="?", help="all if absent")
         self.add_action(parser, self.key)

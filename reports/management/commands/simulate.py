@@ -10,6 +10,9 @@ from reports.hosting.simulation import Simulation
 class Command(commands.Command):
     help = "Fill a simulated guild, made if need be, with student and teacher traffic up to now."
 
+    def creates_database(self, options: dict[str, Any]) -> bool:
+        return True
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("guild")
         parser.add_argument("--days", type=int, default=10, help="today included")
