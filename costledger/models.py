@@ -8,8 +8,9 @@ from costledger.db.fields import PortableUuidField
 class Deployment(models.Model):
     """The single row that every process of a deployment shares."""
 
+    # Of the keys in `keyring`, so that a process with other keys refuses to start.
     key_fingerprints = models.JSONField(default=dict)
-    # Replaced whenever a key, credential or provider changes; gateways poll it.
+    # Replaced whenever an API key, credential or provider changes, so gateways drop their caches.
     access_stamp = PortableUuidField(default=uuid.uuid4)
 
     class Meta:

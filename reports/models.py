@@ -1,3 +1,3 @@
-from reports.receipts.models import StoredReceipt
+from reports.receipts.models import SigningKey, StoredReceipt
 
-__all__ = ["StoredReceipt"]
+__all__ = ["SigningKey", "StoredReceipt"]

@@ -29,7 +29,7 @@ def pending_migrations() -> list[Migration]:
 
 @contextmanager
 def migration_lock() -> Iterator[None]:
-    """Held by the session or the process, so a crash releases it."""
+    """Waits for any other `migrate`. The lock ends with its process or connection, even in a crash."""
     if connection.vendor == "sqlite":
         connection.ensure_connection()
         with FileLock(f"{connection.settings_dict['NAME']}.migrate-lock"):
@@ -54,6 +54,8 @@ def _query(sql: str, params: list[Any] | None = None) -> list[tuple[Any, ...]]:
 
 
 class ResumableExecutor(MigrationExecutor):
+    """Applies a migration in one transaction, or on MySQL, which cannot, through a journal."""
+
     def __init__(self, progress_callback: Any = None) -> None:
         super().__init__(connections[DEFAULT_DB_ALIAS], progress_callback)
 
@@ -61,7 +63,8 @@ class ResumableExecutor(MigrationExecutor):
         self, state: ProjectState, migration: Migration, *args: Any, **kwargs: Any
     ) -> ProjectState:
         if connection.features.can_rollback_ddl:
-            # Django alone would commit the schema first, and the record of it afterwards.
+            # Django commits a migration, and then the row saying that it ran. After a crash between
+            # the two it would run again and fail, so both go in one transaction.
             with connection.constraint_checks_disabled(), transaction.atomic():
                 return super().apply_migration(state, migration, *args, **kwargs)
         self._report("apply_start", migration)
@@ -127,6 +130,7 @@ class _Journal:
         )
 
     def _run(self, position: int, statements: list[str], done: int, first_in_doubt: bool) -> None:
+        """After a crash, the first statement left may have run without being counted as done."""
         for index in range(done, len(statements)):
             try:
                 _query(statements[index])

@@ -14,9 +14,9 @@ from costledger.models import Deployment
 
 
 def prepare(*, setting_up: bool = False, serving: bool = False) -> None:
-    """For servers, workers and commands that set things up. The first of them fixes the keys.
+    """For servers, workers and commands that set things up. The first of them records the keys.
 
-    Only SQLite is created without being asked, and only `serve` upgrades it so.
+    Without MIGRATE_ON_START, only an SQLite database is created here, and only `serve` upgrades it.
     """
     embedded = connection.vendor == "sqlite"
     may_create = settings.MIGRATE_ON_START or (embedded and (setting_up or serving))

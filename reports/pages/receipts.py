@@ -8,7 +8,7 @@ from costledger import wire
 from guilds.access import Principal
 from guilds.pages.forms import Form
 from guilds.pages.views import done, guild_page, show
-from reports.receipts import documents
+from reports.receipts import documents, public_keys
 from reports.receipts.models import StoredReceipt
 from reports.receipts.sealing import receipt_in
 from reports.usage.selection import OptionalLabel
@@ -46,4 +46,5 @@ def receipts(request: HttpRequest, principal: Principal) -> HttpResponse:
         page=page,
         receipts=[receipt_in(each) for each in page],
         public_key=documents.public_key(),
+        earlier_keys=public_keys.earlier_keys(),
     )

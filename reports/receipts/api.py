@@ -13,7 +13,7 @@ from costledger.errors import Forbidden
 from costledger.http.api import Items
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
-from reports.receipts import documents, evidence
+from reports.receipts import documents, evidence, public_keys
 from reports.receipts.documents import Proof, Receipt
 from reports.receipts.models import StoredReceipt
 from reports.receipts.statement import RequestLeaf, UnsettledLeaf
@@ -29,7 +29,10 @@ class ListQuery(SeriesQuery, kw_only=True):
 
 
 class _SeriesView(GuildApiView):
-    """A client or service key reads its own series. Others read the guild's, or a named key's."""
+    """A series is the chain of daily receipts of the whole guild, or of one API key.
+
+    A client or service key reads its own. Others read the guild's, or that of a named key.
+    """
 
     def series(self) -> str:
         if self.principal.may(Permission.VIEW):
@@ -77,4 +80,9 @@ class ProofView(_SeriesView):
 
 @require_safe
 def public_key(request: HttpRequest) -> HttpResponse:
-    return JsonResponse({"algorithm": "Ed25519", "publicKey": documents.public_key()})
+    earlier = [
+        {"publicKey": key.public_key, "lastDay": key.last_day} for key in public_keys.earlier_keys()
+    ]
+    return JsonResponse(
+        {"algorithm": "Ed25519", "publicKey": documents.public_key(), "earlierKeys": earlier}
+    )

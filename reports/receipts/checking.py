@@ -29,8 +29,13 @@ def fee_follows_from_bound(receipt: Receipt) -> bool:
 
 
 def follows(receipt: Receipt, previous: Receipt) -> bool:
-    same_series = (previous.guild, previous.key) == (receipt.guild, receipt.key)
-    return same_series and previous.day < receipt.day and previous.digest() == receipt.previous
+    """The previous receipt's key may differ: the digest covers it, so `receipt` vouches for it."""
+    return (
+        (previous.guild, previous.key) == (receipt.guild, receipt.key)
+        and previous.day < receipt.day
+        and previous.digest() == receipt.previous
+        and is_signed_by(previous, previous.public_key)
+    )
 
 
 def includes(receipt: Receipt, proof: Proof) -> bool:

@@ -11,12 +11,12 @@ from attempts.hosting.requests import Request
 from reports.receipts.statement import Leaf, RequestLeaf, UnsettledLeaf
 
 PAGE_ROWS = 2048
-_REQUEST_COLUMNS = Request.__struct_fields__[:-1]  # All but its calls.
+_REQUEST_COLUMNS = Request.__struct_fields__[:-1]  # Every field but the last, `calls`.
 _FIRST_ID = "0" * 32
 
 
 class Place(NamedTuple):
-    """Places sort as their leaves do."""
+    """Where a leaf stands in its day. Places sort in the order of the tree."""
 
     kind: str
     id: str
@@ -32,7 +32,7 @@ def place_of(leaf: Leaf) -> Place:
 
 
 def read_leaves(guild_id: str, day: date, key: str = "", start: Place = START) -> Iterator[Leaf]:
-    """With no key, the whole guild's."""
+    """The leaves of one API key, or with no key those of the whole guild."""
     scope: dict[str, Any] = {"day": day, "key": key} if key else {"day": day}
     if start.kind == "request":
         requests = SettledRequest.objects.of(guild_id).filter(**scope)

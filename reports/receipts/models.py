@@ -14,3 +14,13 @@ class StoredReceipt(ImmutableModel):
     class Meta(ImmutableModel.Meta):
         db_table = "receipts"
         constraints = [models.UniqueConstraint(fields=["guild", "key", "day"], name="sealed_once")]
+
+
+class SigningKey(models.Model):
+    """A public key that has signed receipts. It stays published after it is rotated out."""
+
+    public_key = VerbatimField(primary_key=True, max_length=64)
+    last_day = models.DateField()  # Of the latest receipt that it signed.
+
+    class Meta:
+        db_table = "signing_keys"

@@ -14,7 +14,7 @@ from costledger import clock
 from costledger.errors import Forbidden
 from guilds.changes import locked
 from guilds.models import ApiKey, Attachment, Guild
-from reports.receipts import documents, merkle
+from reports.receipts import documents, merkle, public_keys
 from reports.receipts.documents import Receipt
 from reports.receipts.leaves import place_of, read_leaves
 from reports.receipts.models import StoredReceipt
@@ -22,12 +22,12 @@ from reports.receipts.statement import Leaf, Statement
 
 CHUNK_LEAVES = 1024  # A power of two, so that each chunk is a whole subtree.
 WAIT_AFTER_MIDNIGHT = timedelta(minutes=5)
-# The scheduler leaves a guild alone this long, or it would seal days that a backfill has yet to reach.
+# A backfill may come in several files, and a sealed day refuses requests, so the scheduler waits.
 WAIT_AFTER_BACKFILL = timedelta(minutes=30)
 
 
 class _Series:
-    """One receipt in the making. It keeps a chunk of hashes at most."""
+    """Adds up one receipt's leaves, holding at most one chunk of their hashes in memory."""
 
     def __init__(self, currency: str) -> None:
         self.statement, self.leaves = Statement(currency), 0
@@ -114,8 +114,9 @@ def _seal(guild: Guild, day: date) -> bool:
         rows.append(
             StoredReceipt(guild=guild, key=key, day=day, document=document, chunks=each.chunks)
         )
+    public_keys.record_use(documents.public_key(), day)
     with locked(guild.id):
-        # Before the first day was closed, a backfill may have reached further back.
+        # Another sealer may have stored this day, or a backfill may have added an earlier one.
         if _next_day(guild.id) != day:
             return False
         StoredReceipt.across_guilds.bulk_create(rows)
@@ -127,7 +128,7 @@ def receipt_in(stored: StoredReceipt) -> Receipt:
 
 
 def _currency_of(guild_id: str, day: date) -> str:
-    """That of most of the day's leaves, so that changing the setting cannot void a day."""
+    """The currency of most of the day's leaves. The guild's setting may have changed since."""
     for table in (SettledRequest, Deduction):
         priced = table.objects.of(guild_id).filter(day=day).exclude(currency="")
         counts = priced.values_list("currency").annotate(leaves=Count("pk"))
@@ -137,7 +138,7 @@ def _currency_of(guild_id: str, day: date) -> str:
 
 
 def _continuing_keys(guild_id: str, day: date) -> set[str]:
-    """A live key's series goes on through days with no requests."""
+    """API keys that had a receipt yesterday and are not revoked. They get one on idle days too."""
     attached = [each.key for each in Attachment.objects.of(guild_id).select_related("key")]
     live = {k.ledger_name for k in (*ApiKey.objects.of(guild_id), *attached) if not k.revoked_at}
     yesterday = StoredReceipt.objects.of(guild_id).filter(key__in=live, day=day - clock.DAY)

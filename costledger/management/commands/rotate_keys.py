@@ -10,7 +10,9 @@ from costledger.runtime import startup
 
 
 class Command(commands.Command):
-    help = "Re-encrypt all secrets with the current key. Name the old one in COSTLEDGER_OLD_KEYS."
+    help = (
+        "Switch to the current keys and re-encrypt all secrets. Old keys go in COSTLEDGER_OLD_KEYS."
+    )
 
     def run(self, **_: Any) -> None:
         rotated = 0

@@ -11,7 +11,7 @@ from costledger.runtime import server, startup
 
 class Command(commands.Command):
     help = "Serve the pages, the API and the gateway; with no REDIS_URL, run the worker too."
-    needs_database = False  # It prepares the database itself, and may migrate its own.
+    needs_database = False  # `run` prepares it, after checking the port.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")

@@ -14,7 +14,7 @@ from guilds.access import Principal
 from guilds.changes import COMMAND_LINE
 from guilds.directory import get_guild
 from guilds.management import add_owner, owner_id
-from reports.receipts import checking, documents, sealing
+from reports.receipts import checking, documents, public_keys, sealing
 from reports.receipts.documents import Hash, Proof, Receipt
 from reports.receipts.statement import Leaf
 
@@ -39,7 +39,8 @@ class Command(commands.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         self.add_action(parser, self.seal).add_argument("guild", nargs="?", help="all if absent")
-        self.add_action(parser, self.key)
+        key = self.add_action(parser, self.key)
+        key.add_argument("--all", action="store_true", help="earlier keys too, one on each line")
         terms = self.add_action(parser, self.terms)
         add_owner(terms, "--house", "the terms of every guild that has none of its own")
         terms.add_argument("--take-rate", help="such as 0.25")
@@ -48,7 +49,11 @@ class Command(commands.Command):
         verify = self.add_action(parser, self.verify)
         verify.set_defaults(needs_database=False)
         verify.add_argument("file", type=Path)
-        verify.add_argument("--public-key", help="in hexadecimal, as the operator published it")
+        verify.add_argument(
+            "--public-key",
+            action="append",
+            help="in hexadecimal, as the operator published it; repeat it to trust several",
+        )
         verify.add_argument("--prev", type=Path, help="the receipt before it in its series")
         verify.add_argument("--proof", type=Path)
         verify.add_argument("--rows", type=Path, help="its leaves")
@@ -59,9 +64,12 @@ class Command(commands.Command):
             for day in sealing.seal_due_days(each):
                 self.stdout.write(f"{each.id}\t{day}")
 
-    def key(self, **_: Any) -> None:
-        """Print the public key that verifies receipts."""
+    def key(self, **options: Any) -> None:
+        """Print the public key that verifies new receipts."""
         self.stdout.write(documents.public_key())
+        if options["all"]:
+            for earlier in public_keys.earlier_keys():
+                self.stdout.write(earlier.public_key)
 
     def terms(self, **options: Any) -> None:
         """Print the terms of future receipts, after changing those that are given."""
@@ -71,21 +79,16 @@ class Command(commands.Command):
         terms = change_terms(operator, Changes.of(ReceiptTerms, **given))
         self.stdout.write(msgspec.json.encode(terms).decode())
 
-    def verify(self, file: Path, public_key: str | None, **files: Any) -> None:
+    def verify(self, file: Path, public_key: list[str] | None, **files: Any) -> None:
         """Check a receipt with no database. A failed check exits 1."""
         receipt: Receipt = _read(file, Receipt)
-        if public_key is None:
-            self.note("With no --public-key, this shows that it is intact, but not who signed it.")
-        key = wire.convert(public_key or receipt.public_key, Hash, "--public-key")
+        trusted = self._trusted_keys(receipt, public_key)
         checks = {
-            "signature": checking.is_signed_by(receipt, key),
+            "signature": any(checking.is_signed_by(receipt, key) for key in trusted),
             "fee": checking.fee_follows_from_bound(receipt),
         }
         if files["prev"]:
-            previous = _read(files["prev"], Receipt)
-            checks["chain"] = checking.is_signed_by(previous, key) and checking.follows(
-                receipt, previous
-            )
+            checks["chain"] = checking.follows(receipt, _read(files["prev"], Receipt))
         if files["proof"]:
             checks["proof"] = checking.includes(receipt, _read(files["proof"], Proof))
         if files["rows"]:
@@ -95,3 +98,15 @@ class Command(commands.Command):
             self.stdout.write(f"{name}\t{'ok' if holds else 'FAILED'}")
         if not all(checks.values()):
             sys.exit(1)
+
+    def _trusted_keys(self, receipt: Receipt, given: list[str] | None) -> list[str]:
+        if given is None:
+            self.note("With no --public-key, this shows that it is intact, but not who signed it.")
+            return [receipt.public_key]
+        keys = [wire.convert(key, Hash, "--public-key") for key in given]
+        if receipt.public_key not in keys:
+            self.note(
+                f"The receipt names another key, {receipt.public_key}. Trust it only if the "
+                "operator has published it, as after a rotation."
+            )
+        return keys
