@@ -19,7 +19,7 @@ def _level_above(level: Sequence[bytes]) -> list[bytes]:
 
 
 def root(hashes: Sequence[bytes]) -> bytes:
-    """Of leaves' hashes, or of the roots of equal chunks whose size is a power of two."""
+    """Takes the leaves' hashes. The roots of chunks of 2**n leaves give the same result."""
     while len(hashes) > 1:
         hashes = _level_above(hashes)
     return hashes[0] if hashes else sha256().digest()

@@ -102,7 +102,7 @@ class Statement:
             self.partial += 1
             self.deducted += cost
         elif leaf.served_by == "teacher":
-            # Never above zero, also where an earlier receipt has already taken its cost.
+            # The teacher's answer saves nothing, even if an earlier receipt took part of its cost.
             self.teacher_served_savings += min(baseline - cost, 0)
         else:
             task, formula = self.tasks[leaf.task], int(leaf.formula_micros or 0)
