@@ -12,6 +12,7 @@ BENCHMARKS = {
     "writes": "writes.versus_the_driver",
     "reports": "reads.small_beside_large",
     "receipts": "savings.small_beside_large",
+    "upgrade": "upgrade.large_beside_small",
     "growth": "growth.tenfold_beside_usual",
 }
 

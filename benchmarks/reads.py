@@ -24,7 +24,7 @@ from benchmarks.rig import kill
 from benchmarks.scene import in_turns, report, seconds_of
 from costledger import clock
 from costledger.db.bulk.statements import quote
-from pricing.tariff import Usage
+from pricing.usage import Usage
 
 SMALL, LARGE, RARE = 100_000, 10_000_000, 90
 

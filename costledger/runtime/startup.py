@@ -61,7 +61,7 @@ def _upgrade() -> None:
         copy = keyring.data_folder("backups") / f"before-{clock.now():%Y%m%dT%H%M%S}.sqlite3"
         files.copy_database(copy)
         print(f"Copied the database to {copy} before migrating.", file=sys.stderr)
-    call_command("migrate", interactive=False, verbosity=0)
+    call_command("migrate", interactive=False, stdout=sys.stderr)
 
 
 def current_fingerprints() -> dict[str, str]:

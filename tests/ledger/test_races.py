@@ -20,7 +20,7 @@ from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import AccountingUnavailable
 from guilds.directory import create_guild
-from pricing.tariff import Usage
+from pricing.usage import Usage
 from tests.support.cast import attempts, set_rate, wait_for
 
 BOT = Caller("tea", "bot")

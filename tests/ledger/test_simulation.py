@@ -18,7 +18,7 @@ from attempts.values.reservation import Reservation
 from attempts.values.rows import Caller
 from costledger import clock
 from costledger.errors import AccountingUnavailable
-from pricing.tariff import Usage
+from pricing.usage import Usage
 from tests.support.cast import attempts, failing_commits, set_rate
 
 QUOTA, BUDGET_MICROS, MAX_TOKENS = 9, 15_000, 1000
