@@ -6,7 +6,6 @@ It stands beside the recorded total and never inside it: no attempt changes.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta
-from operator import attrgetter
 from typing import Annotated
 from uuid import UUID
 
@@ -49,9 +48,7 @@ def retrospective_estimates(guild_id: str, selection: Selection) -> list[Retrosp
     prices.house.preload(name for row in unpriced for name in (row.model, row.served_model))
 
     def rate_at(of: Dimensions, at: datetime) -> Rate | None:
-        names = filter(None, (of.model, of.served_model))
-        rates = (prices.rate_for(n, of.provider, at, operator_paid=of.operator_paid) for n in names)
-        return max(filter(None, reversed(list(rates))), key=attrgetter("rank"), default=None)
+        return prices.rate_for(of.model, of.provider, at, operator_paid=of.operator_paid)
 
     fillable = list(_fillable(guild_id, unpriced, rate_at))
     many = sum(row.attempts for row, _ in fillable) > MAX_PRICED_ONE_BY_ONE
