@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
+from csp.constants import NONE, SELF
 from msgspec import Meta
 from platformdirs import user_data_path
 
@@ -86,6 +87,17 @@ APPEND_SLASH = False
 # Served beside Django, whose request cycle costs more than a whole metered call.
 GATEWAY_APPLICATION = "attempts.intake.gateway.app.Gateway"
 CSRF_FAILURE_VIEW = "costledger.http.errors.csrf_failure"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [NONE],
+        "script-src": [SELF],
+        "style-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "connect-src": [SELF],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+    }
+}
 
 _APPS = ["costledger", "guilds", "pricing", "attempts", "reports"]
 MIGRATION_MODULES = {app: f"migrations.{app}" for app in _APPS}
@@ -106,7 +118,8 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "costledger.http.middleware.content_security_policy",
+    "csp.middleware.CSPMiddleware",
+    "costledger.http.middleware.no_store",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

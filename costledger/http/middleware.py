@@ -8,16 +8,12 @@ from costledger.http.errors import as_refusal, respond
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
-POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
-    "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
-)
 
+def no_store(get_response: Handler) -> Handler:
+    """Keeps pages and API replies out of caches. Static files set a header of their own."""
 
-def content_security_policy(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response.headers.setdefault("Content-Security-Policy", POLICY)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
@@ -25,7 +21,7 @@ def content_security_policy(get_response: Handler) -> Handler:
 
 
 def check_origin(origin: str | None, host: str) -> None:
-    """Refuse another site's page, whatever credential it has got hold of."""
+    """Refuse a request from another site's page, even if it carries a valid key or cookie."""
     if origin is not None and origin not in (f"http://{host}", settings.PUBLIC_URL or None):
         raise Forbidden("Requests from this origin are not allowed.", "origin_not_allowed")
 
