@@ -6,6 +6,7 @@ import uuid
 
 import redis
 from celery import Celery
+from django.conf import settings
 from django.test import override_settings
 
 from attempts.evaluations import queue
@@ -15,6 +16,7 @@ from benchmarks import scene
 from benchmarks.rig import CELERY, kill, wait_until
 from benchmarks.scene import in_turns, report
 from costledger.celery import app
+from costledger.runtime import caches
 from guilds import access, keys
 
 JOBS = 4000
@@ -69,13 +71,7 @@ def versus_bare_celery(rig, options):
         return drain_rate(rig.start(*command), lambda: client.llen("celery"))
 
     app.conf.broker_url = broker.url
-    cache = {
-        "default": {
-            "BACKEND": "django.core.cache.backends.redis.RedisCache",
-            "LOCATION": broker.url,
-            "KEY_PREFIX": "costledger",
-        }
-    }
+    cache = caches.configuration(broker.url, settings.REDIS_TIMEOUTS, settings.DATA_DIR)
     with override_settings(REDIS_URL=broker.url, CACHES=cache):
         report(
             "Evaluations, beside bare Celery's empty tasks",

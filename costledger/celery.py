@@ -42,8 +42,13 @@ def _configuration() -> dict[str, Any]:
         "CELERY_DB_REUSE_MAX": sys.maxsize,  # Otherwise each task would reconnect.
     }
     if settings.REDIS_URL:
-        # No message is worth restoring, and kombu's try at it can kill a worker when Redis dies.
-        return configuration | {"broker_transport_options": {"ack_emulation": False}}
+        options = settings.REDIS_TIMEOUTS | {
+            # A lost message does no harm, and kombu's attempt to put unacknowledged ones back
+            # can kill a worker when Redis dies.
+            "ack_emulation": False,
+            "max_retries": 0,  # For senders. Workers reconnect for ever.
+        }
+        return configuration | {"broker_transport_options": options}
     folder = str(keyring.data_folder("broker"))
     return configuration | {
         "broker_url": "filesystem://localhost",

@@ -10,6 +10,7 @@ from platformdirs import user_data_path
 
 from costledger import environment, keyring
 from costledger.environment import Origin, Percent, Positive, Seconds, setting, settings_list
+from costledger.runtime import caches
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 DATA_DIR = Path(setting("COSTLEDGER_DATA_DIR", user_data_path("costledger"))).expanduser().resolve()
@@ -21,7 +22,7 @@ CONFIGURED_KEYS = {
     purpose: setting(name, "", _KeyMaterial) for purpose, name in keyring.SETTING_NAMES.items()
 }
 OLD_KEYS = settings_list("COSTLEDGER_OLD_KEYS", [], _KeyMaterial)
-# Lazy, so that a command which needs no key makes no data folder.
+# Lazy, so that a command which needs no key does not create the data folder.
 SECRET_KEY = CONFIGURED_KEYS["secret"] or keyring.lazy_secret_key()
 
 # Storage
@@ -30,20 +31,8 @@ DATABASES = {"default": environment.database(DATA_DIR / "costledger.sqlite3")}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MIGRATE_ON_START = setting("MIGRATE_ON_START", False, bool)
 REDIS_URL = setting("REDIS_URL", "", environment.RedisUrl)
-CACHES = {
-    "default": {
-        "BACKEND": "django.core.cache.backends.redis.RedisCache",
-        "LOCATION": REDIS_URL,
-        "KEY_PREFIX": "costledger",
-        "OPTIONS": {"socket_timeout": 5, "socket_connect_timeout": 2},
-    }
-    if REDIS_URL
-    else {
-        "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
-        "LOCATION": DATA_DIR / "cache",
-        "OPTIONS": {"MAX_ENTRIES": 10_000},
-    }
-}
+REDIS_TIMEOUTS = {"socket_timeout": 2.0, "socket_connect_timeout": 2.0}
+CACHES = caches.configuration(REDIS_URL, REDIS_TIMEOUTS, DATA_DIR)
 
 # Calls, queued work and limits
 
@@ -84,7 +73,7 @@ if PUBLIC_URL.startswith("https://"):
 DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
 ROOT_URLCONF = "costledger.urls"
 APPEND_SLASH = False
-# Served beside Django, whose request cycle costs more than a whole metered call.
+# The gateway bypasses Django, whose request cycle takes longer than a whole gateway call.
 GATEWAY_APPLICATION = "attempts.intake.gateway.app.Gateway"
 CSRF_FAILURE_VIEW = "costledger.http.errors.csrf_failure"
 CONTENT_SECURITY_POLICY = {
@@ -155,7 +144,7 @@ WHITENOISE_USE_FINDERS = True
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-# The rate pages lie below the ledger, and ask it through this.
+# `pricing` may not import `attempts`, so the rate pages find this function by its name.
 MODELS_IN_USE = "attempts.ledger.queries.models_in_use"
 
 # Sign-in

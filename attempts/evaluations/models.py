@@ -20,7 +20,8 @@ class Evaluation(TenantModel):
         SCAN = 1
 
     uuid = PortableUuidField()  # Also the correlation id of its attempts.
-    # Names its entries in the store, and fixes its attempts' ids so that a rerun meets them again.
+    # Names its entries in the store. Its attempts' ids derive from it too, so a worker that takes
+    # over after a crash finds the attempts already made, and does not send them again.
     seed = PortableUuidField()
     key = VerbatimField(max_length=64)
     key_digest = models.CharField(max_length=64)
@@ -31,7 +32,7 @@ class Evaluation(TenantModel):
     payload_bytes = models.IntegerField()
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
     error = models.CharField(max_length=64, blank=True)
-    # When a worker should take it: its turn if queued, the end of its lease if running.
+    # When a worker may take it. While it runs, this is the end of its lease; once ended, null.
     due_at = models.DateTimeField(null=True)
     lease = PortableUuidField(null=True)
     created_at = models.DateTimeField(default=clock.now)
@@ -52,3 +53,7 @@ class Evaluation(TenantModel):
     @property
     def answers_name(self) -> str:
         return f"{self.seed.hex}.answers"
+
+    @property
+    def stored_names(self) -> tuple[str, str]:
+        return (self.payload_name, self.answers_name)

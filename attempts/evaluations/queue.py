@@ -5,6 +5,7 @@ import logging
 import uuid
 from datetime import timedelta
 from functools import cache as memoized
+from itertools import islice
 from typing import Any, Literal
 from uuid import UUID
 
@@ -23,7 +24,7 @@ from attempts.ledger.shapes import AttemptJson
 from attempts.protocols.jev import JEV
 from costledger import clock, keyring
 from costledger.errors import Conflict, Forbidden, LimitReached, NotFound
-from costledger.runtime.outages import outage_errors
+from costledger.runtime.outages import outage_errors, redis_breaker
 from costledger.wire import Body
 from guilds.access import Principal
 from guilds.providers import choose_credential
@@ -31,6 +32,7 @@ from guilds.providers import choose_credential
 logger = logging.getLogger(__name__)
 
 MAX_WAITING_PER_GUILD = 10_000
+FORGET_BATCH_EVALUATIONS = 500
 PAYLOAD_LIFETIME = timedelta(hours=24)
 WAKE_FLAG = "evaluations:wake"
 Status = Evaluation.Status
@@ -52,7 +54,7 @@ def _digest_key() -> bytes:
 def submit(principal: Principal, key_digest: str, request: EvaluationRequest) -> Evaluation:
     """The same id again gives the same evaluation, and queues nothing more."""
     guild_id = principal.guild.id
-    # Keyed, so that the row cannot confirm a guess at the text.
+    # An HMAC, so that someone who reads the database cannot test guesses at the text.
     content = msgspec.json.encode(request, order="sorted")
     digest = hmac.new(_digest_key(), content, "sha256").hexdigest()
     same_id = Evaluation.objects.of(guild_id).filter(uuid=request.id)
@@ -110,7 +112,7 @@ def _enqueue(
 
 
 def wake_a_worker() -> None:
-    """One message serves every evaluation that is queued before a worker takes it up."""
+    """Sends no second message while one is waiting: a woken worker finds all that is due."""
     # Imported here, so that a web process which queues nothing does not load Celery.
     from kombu.exceptions import OperationalError as BrokerError
 
@@ -118,7 +120,8 @@ def wake_a_worker() -> None:
 
     try:
         if cache.add(WAKE_FLAG, True, timeout=2):
-            app.send_task("attempts.tasks.run_evaluations", retry=False)
+            with redis_breaker.guard():
+                app.send_task("attempts.tasks.run_evaluations", retry=False)
     except outage_errors(BrokerError, OSError):
         logger.warning("The broker did not answer. The scheduler will find the queued work.")
 
@@ -151,5 +154,6 @@ def result_of(evaluation: Evaluation) -> EvaluationResult:
 
 def forget_guild(guild_id: str, **_: Any) -> None:
     recent = clock.now() - PAYLOAD_LIFETIME - timedelta(seconds=settings.ANSWER_LIFETIME_SECONDS)
-    for evaluation in Evaluation.objects.of(guild_id).filter(created_at__gte=recent).iterator():
-        store.delete([evaluation.payload_name, evaluation.answers_name])
+    evaluations = Evaluation.objects.of(guild_id).filter(created_at__gte=recent).iterator()
+    while batch := list(islice(evaluations, FORGET_BATCH_EVALUATIONS)):
+        store.delete([name for evaluation in batch for name in evaluation.stored_names])

@@ -22,7 +22,7 @@ from costledger.runtime.outages import outage_errors
 
 
 def as_refusal(error: Exception) -> Refusal | None:
-    """The refusal that an expected failure amounts to. A bug has none."""
+    """The refusal to answer with for an expected error, or None if the error is a bug."""
     match error:
         case Refusal():
             return error
@@ -45,7 +45,7 @@ def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
         body = {"error": refusal.code, "detail": refusal.detail}
         response = JsonResponse(body, status=refusal.status)
     else:
-        # No request context: the page must render when the database does not answer.
+        # Rendered without the request: its context processors need the database, which may be down.
         page = render_to_string("error.html", {"refusal": refusal})
         response = HttpResponse(page, status=refusal.status)
     if isinstance(refusal, LimitReached):

@@ -7,9 +7,9 @@ from kombu.transport import filesystem, virtual
 
 
 class Channel(filesystem.Channel):
-    """kombu writes its files in place, and a worker that reads one too early dies of it."""
+    """Skips a message that is still being written, which would crash kombu's own channel."""
 
-    # Routes stay in memory.
+    # Keep the routing table in memory. kombu would write it to the working directory.
     supports_fanout = False
     get_table = virtual.Channel.get_table  # type: ignore[assignment]
 

@@ -1,9 +1,13 @@
+import shutil
 from unittest.mock import patch
 
+import httpx
 import pytest
 
 from attempts.dispatch import retries
-from tests.support.cast import new_id
+from costledger.runtime import caches
+from tests.support.cast import new_id, wait_for
+from tests.support.processes import free_port, start_redis
 from tests.support.sdks import QUESTIONS
 
 
@@ -13,9 +17,38 @@ def short_backoff():
         yield
 
 
+@pytest.fixture
+def redis_server(spawn, settings):
+    """A Redis of this test's own, which this process and its children then use."""
+    if not shutil.which("redis-server"):
+        pytest.skip("redis-server is not installed")
+    process = start_redis(spawn, free_port())
+    spawn.env["REDIS_URL"] = settings.REDIS_URL = process.url
+    on_disk = settings.CACHES
+    settings.CACHES = caches.configuration(process.url, settings.REDIS_TIMEOUTS, settings.DATA_DIR)
+    yield process
+    settings.CACHES = on_disk  # Later fixtures clear the cache, and this Redis may be gone.
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    return redis_server.url
+
+
 def comparison(state="Claim your prize", **fields):
     return {"state": state, "questions": QUESTIONS, "ruleIds": ["scam"]} | fields
 
 
 def evaluation(*comparisons, **fields):
     return {"id": new_id(), "model": "m", "comparisons": comparisons or [comparison()]} | fields
+
+
+def submit_to(server, bot, body):
+    url = f"{server.url}/api/g/tea/evaluations"
+    httpx.post(url, json=body, headers=bot.headers, timeout=30).raise_for_status()
+    return f"/evaluations/{body['id']}"
+
+
+def ended(bot, path):
+    wait_for(lambda: bot.get(path)["status"] in ("done", "failed"))
+    return bot.get(path)

@@ -2,7 +2,6 @@
 
 import shutil
 
-import httpx
 import pytest
 import redis
 from celery import Celery
@@ -10,7 +9,7 @@ from django.apps import apps
 from django.conf import settings
 
 from costledger import keyring
-from tests.evaluations.conftest import comparison, evaluation
+from tests.evaluations.conftest import comparison, ended, evaluation, submit_to
 from tests.support import provider as act
 from tests.support.cast import PROVIDER_SECRET, attempts, wait_for
 from tests.support.processes import CELERY, free_port, start_redis
@@ -20,23 +19,11 @@ SHORT_LEASE = {"COSTLEDGER_EVALUATION_LEASE_SECONDS": "1"}
 TEXT = "a private message 8842"
 
 
-def submit(server, bot, body):
-    httpx.post(
-        f"{server.url}/api/g/tea/evaluations", json=body, headers=bot.headers
-    ).raise_for_status()
-    return f"/evaluations/{body['id']}"
-
-
-def ended(bot, path):
-    wait_for(lambda: bot.get(path)["status"] in ("done", "failed"))
-    return bot.get(path)
-
-
 def test_workers_on_redis(redis_url, spawn, bot, provider):
     worker = spawn.start(*CELERY, "worker", **SHORT_LEASE)
     server = spawn.serve()
     provider.script(act.reply({}, 529))
-    result = ended(bot, submit(server, bot, evaluation(comparison(verify=True))))
+    result = ended(bot, submit_to(server, bot, evaluation(comparison(verify=True))))
     assert [(a["outcome"], a["retry"], a["verification"]) for a in result["attempts"]] == [
         ("failure", 0, False),
         ("success", 1, False),
@@ -46,7 +33,7 @@ def test_workers_on_redis(redis_url, spawn, bot, provider):
 
     provider.reset()
     provider.script(None, gate := act.Gate())
-    path = submit(server, bot, evaluation(comparison("First"), comparison("Second")))
+    path = submit_to(server, bot, evaluation(comparison("First"), comparison("Second")))
     assert gate.reached.wait(30)
     spawn.kill(worker)
     spawn.start(*CELERY, "worker")
@@ -83,7 +70,7 @@ def test_with_no_redis_a_half_written_message_stops_nothing(spawn, bot, provider
     (torn := keyring.data_folder("broker") / "0_torn.costledger.msg").touch()
     server = spawn.serve()
     wait_for(lambda: not torn.exists())
-    assert ended(bot, submit(server, bot, evaluation()))["status"] == "done"
+    assert ended(bot, submit_to(server, bot, evaluation()))["status"] == "done"
     assert "CRITICAL" not in spawn.logs()
 
 
@@ -91,7 +78,7 @@ def test_with_no_redis_a_dead_worker_is_replaced(spawn, bot, provider):
     (keyring.data_folder("broker") / "0_poison.costledger.msg").write_text("{}")
     server = spawn.serve()
     wait_for(lambda: "Unrecoverable error" in spawn.logs())
-    assert ended(bot, submit(server, bot, evaluation()))["status"] == "done"
+    assert ended(bot, submit_to(server, bot, evaluation()))["status"] == "done"
     server.terminate()
     assert server.wait(30) == 0
 
@@ -99,9 +86,9 @@ def test_with_no_redis_a_dead_worker_is_replaced(spawn, bot, provider):
 def test_with_no_redis_queued_work_survives_kill_9(spawn, bot, provider):
     server = spawn.serve(**SHORT_LEASE)
     provider.script(act.reply({}, 429, **{"retry-after": "3"}), gate := act.Gate())
-    waiting = submit(server, bot, evaluation())
+    waiting = submit_to(server, bot, evaluation())
     wait_for(lambda: provider.seen and bot.get(waiting)["status"] == "queued")
-    sent = submit(server, bot, evaluation())
+    sent = submit_to(server, bot, evaluation())
     assert gate.reached.wait(30)
     spawn.kill(server)
     spawn.serve()
@@ -118,9 +105,9 @@ def test_no_text_or_key_is_readable_anywhere(request, spawn, bot, provider, with
     echo = act.reply({"detail": [{"input": TEXT, "key": PROVIDER_SECRET}]}, 422)
     provider.script(echo, echo, None, gate := act.Gate())
     Sdks(server.url, bot.key).post("/v1/systemone", state=TEXT)
-    ended(bot, submit(server, bot, evaluation(comparison(TEXT))))
+    ended(bot, submit_to(server, bot, evaluation(comparison(TEXT))))
     labelled = comparison(TEXT, questions={"q": {"type": "choice", "criteria": {TEXT: None}}})
-    path = submit(server, bot, evaluation(labelled, comparison(TEXT)))
+    path = submit_to(server, bot, evaluation(labelled, comparison(TEXT)))
     assert gate.reached.wait(30)
     assert bot.get(path)["comparisons"][0]["answers"]["q"]["choice"] == TEXT
 
