@@ -1,9 +1,11 @@
 """The Celery app: `celery -A costledger worker` and `celery -A costledger beat`."""
 
+import resource
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any
 
 from celery import Celery, signals
@@ -14,6 +16,8 @@ from django.db import close_old_connections
 
 from costledger import keyring
 from costledger.cli.terminal import exit_with_error
+
+OPEN_FILES = 8192  # Each evaluation in flight has a connection.
 
 _SCHEDULE = {
     "attempts.tasks.run_evaluations": 2,
@@ -31,10 +35,10 @@ def _configuration() -> dict[str, Any]:
         "task_ignore_result": True,
         "task_default_queue": "costledger",
         "worker_pool": "threads",
-        "worker_concurrency": 16,
-        "worker_prefetch_multiplier": 0,  # Messages carry no work, so none is worth holding back.
+        "worker_concurrency": 16,  # More than there are tasks, each of which holds one at most.
+        "worker_prefetch_multiplier": 0,  # No limit: a message only says to look for work.
         "worker_enable_remote_control": bool(settings.REDIS_URL),
-        "beat_scheduler": "celery.beat:Scheduler",  # Keeps no file.
+        "beat_scheduler": "celery.beat:Scheduler",  # The default one writes a schedule file.
         "beat_schedule": {
             task: {"task": task, "schedule": when, "options": {"expires": 60}}
             for task, when in _SCHEDULE.items()
@@ -66,6 +70,28 @@ app.add_defaults(_configuration)
 app.autodiscover_tasks(["attempts", "reports"])
 
 
+def one_at_a_time(task: Callable[[], None]) -> Callable[[], None]:
+    """Skip a task that this process is still running, so that slow runs cannot fill the pool."""
+    running = threading.Lock()
+
+    @wraps(task)
+    def run_unless_running() -> None:
+        if running.acquire(blocking=False):
+            try:
+                task()
+            finally:
+                running.release()
+
+    return run_unless_running
+
+
+def is_stopping() -> bool:
+    """Whether the worker is shutting down. It waits for its tasks, which must take on no more."""
+    from celery.worker import state
+
+    return state.should_stop is not None or state.should_terminate is not None
+
+
 @signals.setup_logging.connect
 def _keep_djangos_logging(**_: Any) -> None:
     """Celery leaves logging alone once this signal has a receiver."""
@@ -74,6 +100,12 @@ def _keep_djangos_logging(**_: Any) -> None:
 @signals.task_prerun.connect
 def _replace_dead_connection(**_: Any) -> None:
     close_old_connections()
+
+
+@signals.worker_init.connect
+def _raise_open_file_limit(**_: Any) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
 
 
 @signals.worker_init.connect
@@ -96,7 +128,7 @@ def embedded_worker() -> Iterator[None]:
     stopping = threading.Event()
 
     def keep_working() -> None:
-        """No supervisor sees a thread die, so a worker that does is replaced here."""
+        """Start a new worker when one dies, as no supervisor watches threads."""
         while not stopping.is_set():
             worker: Any = app.WorkController(
                 without_gossip=True, without_mingle=True, without_heartbeat=True
@@ -115,6 +147,6 @@ def embedded_worker() -> Iterator[None]:
     finally:
         stopping.set()
         scheduler.service.stop(wait=False)
-        # What SIGTERM does to a worker of its own: finish the running tasks, then exit with 0.
+        # Celery's own SIGTERM handler sets this: finish the running tasks, then exit with 0.
         state.should_stop = 0  # type: ignore[assignment]
         working.join(settings.CALL_DEADLINE_SECONDS)

@@ -1,7 +1,8 @@
-from costledger.celery import app
+from costledger.celery import app, one_at_a_time
 from reports.receipts import sealing
 
 
 @app.task
+@one_at_a_time
 def seal_receipts() -> None:
     sealing.seal_on_schedule()

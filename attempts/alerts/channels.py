@@ -1,8 +1,12 @@
 """Where a guild's alerts go, and how one is sent."""
 
+import asyncio
 import html
 import re
 import smtplib
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import httpx
@@ -16,8 +20,12 @@ from costledger import keyring
 from costledger.errors import Invalid
 from guilds.changes import audit, locked
 
-TIMEOUT_SECONDS = 5
+WEBHOOK_DEADLINE_SECONDS = 5
+MAIL_DEADLINE_SECONDS = 60  # With the wait for a thread.
+NO_LINK_PREVIEWS = 4  # Discord's flag SUPPRESS_EMBEDS.
 Kind = AlertChannel.Kind
+
+_mail_threads = ThreadPoolExecutor(max_workers=8, thread_name_prefix="mail")
 
 
 class Undelivered(Exception):
@@ -61,36 +69,56 @@ def remove_channel(guild_id: str, kind: str, actor: str) -> None:
             audit(guild_id, actor, "alert_channel.removed", kind=kind)
 
 
-def send(channel: AlertChannel, guild_name: str, message: str) -> None:
+async def send(channel: AlertChannel, guild_name: str, message: str) -> None:
     address = keyring.cipher().decrypt(channel.sealed_address).decode()
     if channel.kind == Kind.WEBHOOK:
-        _post(address, f"{guild_name}: {message}")
-        return
+        await _post(address, f"{guild_name}: {message}")
+    else:
+        await _mail(address, f"costledger alert for {guild_name}", message)
+
+
+async def _mail(address: str, subject: str, message: str) -> None:
+    sending = _mail_threads.submit(send_mail, subject, message, None, [address])
     try:
-        send_mail(f"costledger alert for {guild_name}", message, None, [address])
-    except (smtplib.SMTPException, OSError):
+        await asyncio.wait_for(asyncio.wrap_future(sending), MAIL_DEADLINE_SECONDS)
+    except (smtplib.SMTPException, OSError):  # A timeout is an OSError too.
         raise Undelivered from None
 
 
-def _post(address: str, text: str) -> None:
+async def _post(address: str, text: str) -> None:
     try:
         url = _allowed_webhook(address)  # The operator may have narrowed the list since.
     except Invalid:
         raise Undelivered(for_good=True) from None
-    body: dict[str, Any]
-    if "/webhooks/" in url.path:  # Discord. Without `wait`, it answers 204 even on failure.
-        url = url.copy_set_param("wait", "true")
-        plain = re.sub(r"([\\*_~`|>#\[\]<@])", r"\\\1", text)
-        body = {"content": plain, "allowed_mentions": {"parse": []}, "flags": 4}
-    else:  # Slack. A mention needs the angle brackets.
-        body = {"text": html.escape(text, quote=False), "mrkdwn": False, "unfurl_links": False}
+    url, body = _webhook_request(url, text)
     try:
-        with httpx.stream("POST", url, json=body, timeout=TIMEOUT_SECONDS) as response:
+        async with (
+            # Of the whole exchange: httpx's own timeouts start again with each byte.
+            asyncio.timeout(WEBHOOK_DEADLINE_SECONDS),
+            httpx.AsyncClient(verify=_tls_context(), timeout=None) as client,
+            client.stream("POST", url, json=body) as response,
+        ):
             if not response.is_success:
                 asked = response.headers.get("retry-after", "")
                 raise Undelivered(
                     for_good=response.status_code in (401, 403, 404, 410),
                     wait_seconds=int(asked) if re.fullmatch("[0-9]{1,4}", asked) else 0,
                 )
-    except httpx.HTTPError:
+    except (httpx.HTTPError, OSError):
         raise Undelivered from None
+
+
+def _webhook_request(url: httpx.URL, text: str) -> tuple[httpx.URL, dict[str, Any]]:
+    """The text is escaped, so that it can neither mention anyone nor be read as markup."""
+    if "/webhooks/" in url.path:  # Discord. Without `wait`, it answers 204 even on failure.
+        plain = re.sub(r"([\\*_~`|>#\[\]<@])", r"\\\1", text)
+        body = {"content": plain, "allowed_mentions": {"parse": []}, "flags": NO_LINK_PREVIEWS}
+        return url.copy_set_param("wait", "true"), body
+    for_slack = html.escape(text, quote=False)
+    return url, {"text": for_slack, "mrkdwn": False, "unfurl_links": False}
+
+
+@cache
+def _tls_context() -> ssl.SSLContext:
+    """Shared, because loading the certificates takes longer than sending an alert."""
+    return httpx.create_ssl_context()

@@ -1,14 +1,34 @@
-"""Delivers events, away from any call. An event's row says when to try it next."""
+"""Delivers events to their guilds' channels. An event's row says when to try it next.
 
+Guilds are served side by side on the event loop, and each guild's events go out in order.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
 from datetime import timedelta
 
+from django.db.models import QuerySet
+
 from attempts.alerts import channels
+from attempts.alerts.channels import Undelivered
 from attempts.alerts.models import AlertChannel
+from attempts.calls import background
 from attempts.limits.models import Event
 from costledger import clock
+from costledger.db.transactions import in_thread
+
+logger = logging.getLogger(__name__)
 
 RETRY_DELAYS_SECONDS = (10, 60, 300, 1800, 7200)
-EVENTS_PER_RUN = 50
+CLAIM_LIFETIME = timedelta(minutes=2)  # Longer than any channel's deadline.
+MAX_GUILDS_AT_ONCE = 256
+EVENTS_PER_TURN = 50
+SEARCH_EVERY_SECONDS = 1
+MAX_PAUSE_SECONDS = 60
+
+# What came of sending one event to each channel. None means that it was delivered.
+Outcomes = dict[AlertChannel, Undelivered | None]
 
 
 def raise_event(guild_id: str, identity: str, message: str) -> None:
@@ -16,39 +36,113 @@ def raise_event(guild_id: str, identity: str, message: str) -> None:
     Event.across_guilds.bulk_create([event], ignore_conflicts=True)
 
 
-def deliver_due_events() -> None:
-    due = Event.across_guilds.filter(next_try_at__lte=clock.now()).select_related("guild")
-    for event in due.order_by("next_try_at", "pk")[:EVENTS_PER_RUN]:
-        # Whoever counts the try owns it. If that worker dies, the event comes due again.
-        untried = Event.objects.of(event.guild_id).filter(pk=event.pk, tries=event.tries)
-        if untried.update(tries=event.tries + 1, next_try_at=clock.now() + timedelta(minutes=2)):
-            _deliver(event)
+def deliver_due_events(is_stopping: Callable[[], bool] = lambda: False) -> None:
+    """Deliver until no event is due."""
+    if _due().exists():
+        background.loop.run(_give_turns(is_stopping))
 
 
-def _deliver(event: Event) -> None:
-    owed = AlertChannel.objects.of(event.guild_id).filter(gone=False)
-    waits, rejected = [], False
-    for channel in owed.exclude(kind__in=event.delivered_to):
-        try:
-            channels.send(channel, event.guild.name, event.message)
+def _due() -> QuerySet[Event]:
+    return Event.across_guilds.filter(next_try_at__lte=clock.now())
+
+
+def _guilds_with_due_events() -> set[str]:
+    return set(_due().values_list("guild_id", flat=True).distinct())
+
+
+async def _give_turns(is_stopping: Callable[[], bool]) -> None:
+    """Every waiting guild starts a turn before any guild starts its next."""
+    turns: dict[asyncio.Task[None], str] = {}
+    waiting: set[str] = set()
+    failed: set[str] = set()  # Left to the next run, so that a lasting error cannot spin.
+    try:
+        while not is_stopping():
+            if not waiting:
+                waiting = await in_thread(_guilds_with_due_events) - {*turns.values(), *failed}
+            while waiting and len(turns) < MAX_GUILDS_AT_ONCE:
+                guild_id = waiting.pop()
+                turns[asyncio.create_task(_take_turn(guild_id, is_stopping))] = guild_id
+            if not turns:
+                return
+            ended, _ = await asyncio.wait(
+                turns, timeout=SEARCH_EVERY_SECONDS, return_when=asyncio.FIRST_COMPLETED
+            )
+            for turn in ended:
+                guild_id = turns.pop(turn)
+                if error := turn.exception():  # Its message could quote a webhook's address.
+                    cause = {"guild": guild_id, "cause": type(error).__name__}
+                    logger.error("An alert could not be handled.", extra=cause)
+                    failed.add(guild_id)
+    finally:
+        await asyncio.gather(*turns, return_exceptions=True)
+
+
+async def _take_turn(guild_id: str, is_stopping: Callable[[], bool]) -> None:
+    for event in await in_thread(_next_events, guild_id):
+        if is_stopping():
+            return
+        owed = await in_thread(_claim, event)
+        if owed is None:  # Another worker is serving this guild.
+            return
+        sent = await asyncio.gather(*(_send(channel, event) for channel in owed))
+        await in_thread(_record, event, dict(zip(owed, sent, strict=True)))
+        if any(sent):  # A failing channel may be slow to fail, so let other guilds go first.
+            return
+
+
+def _next_events(guild_id: str) -> list[Event]:
+    due = _due().filter(guild_id=guild_id).select_related("guild")
+    return list(due.order_by("next_try_at", "pk")[:EVENTS_PER_TURN])
+
+
+def _claim(event: Event) -> list[AlertChannel] | None:
+    """The channels that have yet to get the event, or None if another worker has claimed it.
+
+    Only one worker can raise `tries` from the value that it read. If that worker dies, the event
+    comes due again.
+    """
+    untried = Event.objects.of(event.guild_id).filter(pk=event.pk, tries=event.tries)
+    if not untried.update(tries=event.tries + 1, next_try_at=clock.now() + CLAIM_LIFETIME):
+        return None
+    live = AlertChannel.objects.of(event.guild_id).filter(gone=False)
+    return [channel for channel in live if channel.kind not in event.delivered_to]
+
+
+async def _send(channel: AlertChannel, event: Event) -> Undelivered | None:
+    try:
+        await channels.send(channel, event.guild.name, event.message)
+    except Undelivered as failure:
+        return failure
+    return None
+
+
+def _record(event: Event, outcomes: Outcomes) -> None:
+    for channel, failure in outcomes.items():
+        if failure is None:
             event.delivered_to.append(channel.kind)
-        except channels.Undelivered as failure:
-            if failure.for_good:  # Discord restricts clients that keep calling a dead webhook.
-                rejected = True
-                owed.filter(sealed_address=channel.sealed_address).update(gone=True)
-            else:
-                waits.append(failure.wait_seconds)
-
-    next_try_at = None
-    if waits and event.tries < len(RETRY_DELAYS_SECONDS):
-        delivery = Event.Delivery.WAITING
-        next_try_at = clock.now() + timedelta(
-            seconds=max(RETRY_DELAYS_SECONDS[event.tries], *waits)
-        )
-    elif waits or rejected:
-        delivery = Event.Delivery.FAILED
-    else:
-        delivery = Event.Delivery.SENT if event.delivered_to else Event.Delivery.NO_CHANNEL
+        elif failure.for_good:  # Discord restricts clients that keep calling a dead webhook.
+            same = AlertChannel.objects.of(event.guild_id)
+            same.filter(sealed_address=channel.sealed_address).update(gone=True)
+        elif failure.wait_seconds:
+            _pause_guild(event.guild_id, min(failure.wait_seconds, MAX_PAUSE_SECONDS))
+    delivery, wait = _next_step(event, [failure for failure in outcomes.values() if failure])
     Event.objects.of(event.guild_id).filter(pk=event.pk).update(
-        delivery=delivery, delivered_to=event.delivered_to, next_try_at=next_try_at
+        delivery=delivery,
+        delivered_to=event.delivered_to,
+        next_try_at=clock.now() + wait if wait else None,
     )
+
+
+def _pause_guild(guild_id: str, seconds: int) -> None:
+    """A channel asked for a pause. The guild's other events would only use up their tries."""
+    _due().filter(guild_id=guild_id).update(next_try_at=clock.now() + timedelta(seconds=seconds))
+
+
+def _next_step(event: Event, failures: list[Undelivered]) -> tuple[str, timedelta | None]:
+    waits = [failure.wait_seconds for failure in failures if not failure.for_good]
+    if waits and event.tries < len(RETRY_DELAYS_SECONDS):
+        seconds = max(RETRY_DELAYS_SECONDS[event.tries], *waits)
+        return Event.Delivery.WAITING, timedelta(seconds=seconds)
+    if failures:
+        return Event.Delivery.FAILED, None
+    return (Event.Delivery.SENT if event.delivered_to else Event.Delivery.NO_CHANNEL), None

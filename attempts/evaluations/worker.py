@@ -1,26 +1,30 @@
-"""Takes due evaluations under a lease, runs them together, and records how each ended."""
+"""Runs due evaluations together, and records how each ended.
+
+The calls share one event loop, and one thread in each process starts and settles them all.
+So a slow provider costs slots, which `slots.py` shares out, and no threads.
+"""
 
 import logging
+import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, wait
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import msgspec
 from django.conf import settings
 from django.core.cache import cache
 from django.db import Error as DatabaseError
-from django.db import transaction
-from django.db.models import QuerySet
+from django.db import InterfaceError, OperationalError, close_old_connections
 
 from attempts.calls import background
 from attempts.calls.destinations import DestinationCache
 from attempts.dispatch.dispatcher import AlreadyDispatched, Call, Reply
-from attempts.evaluations import queue, store
+from attempts.evaluations import leases, queue, store
 from attempts.evaluations.comparisons import ComeBackIn, EvaluationRequest, Failed, Progress, Run
 from attempts.evaluations.models import Evaluation
 from attempts.evaluations.queue import PAYLOAD_LIFETIME, Status
@@ -28,16 +32,20 @@ from attempts.protocols.jev import JEV
 from costledger import clock
 from costledger.db.transactions import in_thread
 from costledger.errors import AccountingUnavailable, LimitReached, Refusal
+from costledger.runtime.outages import outage_errors
 
 logger = logging.getLogger(__name__)
 
-BATCH_EVALUATIONS = 64
-BATCH_BYTES = 32 * 2**20
+SETTLE_BATCH_EVALUATIONS = 128  # On SQLite, the ledger waits while a batch is settled.
 MAX_LIMIT_WAIT_SECONDS = 60
 PAUSED_SCAN_WAIT_SECONDS = 600  # Resuming the scan ends the wait sooner.
 OUTAGE_WAIT_SECONDS = 5
+OUTAGE_RETRY_SECONDS = 0.5
 
 _destinations = DestinationCache()
+_on_duty = threading.Lock()  # Held by the thread that runs this process's evaluations.
+_work_announced = threading.Event()
+_needs_attention = threading.Event()  # Work was announced, or an evaluation has ended.
 
 
 @dataclass(frozen=True)
@@ -47,86 +55,116 @@ class _Ending:
     wait_seconds: float = 0
 
 
-def run_due_evaluations() -> None:
-    cache.delete(queue.WAKE_FLAG)
-    lease = uuid.uuid4()
-    taken, more_are_due = _take(lease)
-    if more_are_due:
-        queue.wake_a_worker()
-    if not taken:
-        return
-    stored = store.get([name for row in taken for name in (row.payload_name, row.answers_name)])
-    jobs = [_Job(row, lease, stored) for row in taken]
-    running = {background.loop.submit(job.run()): job for job in jobs}
-    renew_every = settings.EVALUATION_LEASE_SECONDS / 3
-    renewed_at = time.monotonic()
-    while running:
-        done, _ = wait(running, timeout=renew_every / 2, return_when=FIRST_COMPLETED)
-        _settle({running.pop(future): future.result() for future in done}, lease)
-        if time.monotonic() > renewed_at + renew_every:
-            renewed_at = time.monotonic()
-            _leased([job.row for job in running.values()], lease).update(due_at=_lease_end())
+def run_due_evaluations(is_stopping: Callable[[], bool] = lambda: False) -> None:
+    """Run evaluations until none is due. If another thread is doing so, tell it and return."""
+    with suppress(*outage_errors(OSError)):  # The flag also expires by itself.
+        cache.delete(queue.WAKE_FLAG)
+    _work_announced.set()
+    _needs_attention.set()
+    # A loop, because work may be announced just as the thread on duty is leaving.
+    while _work_announced.is_set() and not is_stopping() and _on_duty.acquire(blocking=False):
+        try:
+            _Runner(is_stopping).run()
+        finally:
+            _on_duty.release()
 
 
-def _lease_end() -> datetime:
-    return clock.now() + timedelta(seconds=settings.EVALUATION_LEASE_SECONDS)
+class _Runner:
+    def __init__(self, is_stopping: Callable[[], bool]) -> None:
+        self._is_stopping = is_stopping
+        self._lease = uuid.uuid4()
+        self._jobs: dict[_Job, Future[_Ending]] = {}
+        self._more_may_be_due = self._is_full = False
+        self._renew_seconds = settings.EVALUATION_LEASE_SECONDS / 3
+        self._renewed_at = self._next_search_at = time.monotonic()
 
+    def run(self) -> None:
+        while self._jobs or self._wants_work():
+            _needs_attention.clear()
+            try:
+                self._renew_leases()
+                self._settle_ended_jobs()
+                self._start_due_jobs()
+            except (OperationalError, InterfaceError, store.StoreUnavailable) as error:
+                logger.warning("Evaluations wait for storage.", extra={"cause": repr(error)[:300]})
+                # Answers already paid for are kept until they can be stored.
+                if not self._jobs or (self._is_stopping() and self._all_jobs_ended()):
+                    return
+                close_old_connections()
+                time.sleep(OUTAGE_RETRY_SECONDS)
+            else:
+                _needs_attention.wait(self._seconds_to_rest())
 
-def _leased(rows: list[Evaluation], lease: uuid.UUID) -> QuerySet[Evaluation]:
-    return Evaluation.across_guilds.filter(pk__in=[row.pk for row in rows], lease=lease)
+    def _wants_work(self) -> bool:
+        return not self._is_stopping() and (self._more_may_be_due or _work_announced.is_set())
 
+    def _all_jobs_ended(self) -> bool:
+        return all(future.done() for future in self._jobs.values())
 
-def _take(lease: uuid.UUID) -> tuple[list[Evaluation], bool]:
-    """Live work goes first. A row whose lease has run out belonged to a worker that died."""
-    due = Evaluation.across_guilds.filter(due_at__lte=clock.now()).order_by("due_at")
-    with transaction.atomic():
-        found: list[Evaluation] = []
-        for priority in Evaluation.Priority:
-            rows = due.filter(priority=priority).select_for_update(skip_locked=True)
-            found += rows[: BATCH_EVALUATIONS - len(found)]
-        taken, size = [], 0
-        for row in found:
-            if size < BATCH_BYTES:
-                taken.append(row)
-                size += row.payload_bytes
-        Evaluation.across_guilds.filter(pk__in=[row.pk for row in taken]).update(
-            status=Status.RUNNING, lease=lease, due_at=_lease_end()
-        )
-    return taken, len(found) == BATCH_EVALUATIONS or len(taken) < len(found)
+    def _seconds_to_rest(self) -> float:
+        until_search = max(self._next_search_at - time.monotonic(), 0)
+        if self._wants_work():
+            return min(until_search, self._renew_seconds / 2)
+        return self._renew_seconds / 2 if self._jobs else 0
 
+    def _renew_leases(self) -> None:
+        now = time.monotonic()
+        if now > self._renewed_at + self._renew_seconds:
+            leases.renew((job.row for job in self._jobs), self._lease)
+            self._renewed_at = now
 
-@contextmanager
-def _still_ours(jobs: Iterable["_Job"]) -> Iterator[list["_Job"]]:
-    """A worker that stalled past its lease must not overwrite its successor's work."""
-    by_id = {job.row.pk: job for job in jobs}
-    with transaction.atomic():
-        rows = Evaluation.across_guilds.filter(pk__in=by_id).order_by("pk").select_for_update()
-        yield [
-            by_id[pk] for pk, lease in rows.values_list("pk", "lease") if lease == by_id[pk].lease
-        ]
+    def _settle_ended_jobs(self) -> None:
+        ended = [job for job, future in self._jobs.items() if future.done()]
+        for start in range(0, len(ended), SETTLE_BATCH_EVALUATIONS):
+            batch = ended[start : start + SETTLE_BATCH_EVALUATIONS]
+            _settle({job: self._jobs[job].result() for job in batch}, self._lease)
+            for job in batch:
+                del self._jobs[job]
+            self._more_may_be_due |= self._is_full
+            self._renew_leases()
+
+    def _start_due_jobs(self) -> None:
+        started = time.monotonic()
+        if not self._wants_work() or started < self._next_search_at:
+            return
+        _work_announced.clear()
+        chosen, left_some = leases.next_in_turn([job.row for job in self._jobs])
+        # A search reads every due row, so rest as long again: a vast backlog must still drain.
+        self._next_search_at = 2 * time.monotonic() - started
+        # Without room, searching again is pointless until a job ends.
+        self._more_may_be_due, self._is_full = left_some and bool(chosen), left_some
+        if chosen:
+            self._start(leases.take(chosen, self._lease))
+        if len(chosen) == leases.BATCH_EVALUATIONS:
+            queue.wake_a_worker()
+
+    def _start(self, rows: list[Evaluation]) -> None:
+        try:
+            stored = store.get([name for row in rows for name in row.stored_names])
+        except store.StoreUnavailable:
+            leases.requeue(rows, self._lease, OUTAGE_WAIT_SECONDS)
+            raise
+        for row in rows:
+            job = _Job(row, self._lease, stored)
+            self._jobs[job] = background.loop.submit(job.run())
+            self._jobs[job].add_done_callback(lambda _: _needs_attention.set())
 
 
 def _settle(endings: dict["_Job", _Ending], lease: uuid.UUID) -> None:
     """Answers are stored before the row says so, and payloads are deleted after it does."""
     groups: dict[_Ending, list[_Job]] = defaultdict(list)
-    with _still_ours(endings) as ours:
+    with leases.still_held((job.row for job in endings), lease) as held:
+        ours = [job for job in endings if job.row.pk in held]
         for job in ours:
             groups[endings[job]].append(job)
         for ending, jobs in groups.items():
-            now, leased = clock.now(), _leased([job.row for job in jobs], lease)
+            rows = [job.row for job in jobs]
             if ending.status == Status.QUEUED:
                 _save_progress(jobs, PAYLOAD_LIFETIME.total_seconds())
-                due_at = now + timedelta(seconds=ending.wait_seconds)
-                leased.update(status=Status.QUEUED, lease=None, due_at=due_at)
+                leases.requeue(rows, lease, ending.wait_seconds)
             else:
                 _save_progress(jobs, settings.ANSWER_LIFETIME_SECONDS)
-                leased.update(
-                    status=ending.status,
-                    error=ending.error,
-                    lease=None,
-                    due_at=None,
-                    finished_at=now,
-                )
+                leases.finish(rows, lease, ending.status, ending.error)
     store.delete([job.row.payload_name for job in ours if endings[job].status != Status.QUEUED])
 
 
@@ -157,7 +195,7 @@ class _Job:
             return _Ending(Status.FAILED, "interrupted")
         except Refusal as refusal:
             return _after_refusal(refusal, clock.now() - self.row.created_at)
-        except Exception as error:  # Its message could quote the payload.
+        except Exception as error:  # Only its type is logged: the message could quote the text.
             logger.error("An evaluation crashed.", extra={"cause": type(error).__name__})
             return _Ending(Status.FAILED, "server_error")
         return _Ending(Status.DONE)
@@ -173,8 +211,9 @@ class _Job:
 
     async def _checkpoint(self) -> None:
         def save() -> None:
-            with _still_ours([self]) as ours:
-                _save_progress(ours, PAYLOAD_LIFETIME.total_seconds())
+            with leases.still_held([self.row], self.lease) as held:
+                if held:
+                    _save_progress([self], PAYLOAD_LIFETIME.total_seconds())
 
         try:
             await in_thread(save)
@@ -184,7 +223,7 @@ class _Job:
 
 def _after_refusal(refusal: Refusal, age: timedelta) -> _Ending:
     if isinstance(refusal, LimitReached) and refusal.retry_after_seconds <= MAX_LIMIT_WAIT_SECONDS:
-        # Longer as it ages, because a stuck hold can stand in the way all day.
+        # Older evaluations try less often: a hold that is never released blocks them all day.
         patience = age // timedelta(seconds=10)
         return _Ending(Status.QUEUED, wait_seconds=max(refusal.retry_after_seconds, patience))
     if refusal.code == "scan_paused":

@@ -9,7 +9,7 @@ import pytest
 import time_machine
 from django.conf import settings
 
-from attempts.evaluations import queue, store, worker
+from attempts.evaluations import leases, queue, slots, store, worker
 from attempts.evaluations.models import Evaluation
 from attempts.evaluations.worker import run_due_evaluations
 from costledger import clock
@@ -136,7 +136,7 @@ def test_a_failed_completion_write_ends_it_with_one_request(bot, provider):
 
 def test_a_worker_that_lost_its_lease_changes_nothing(bot):
     path, lease = submit(bot), uuid.uuid4()
-    [row], _ = worker._take(lease)
+    [row] = leases.take(leases.next_in_turn([])[0], lease)
     with later(minutes=1):
         run_due_evaluations()
         worker._settle(
@@ -240,10 +240,10 @@ class TestScans:
         assert bot.reserve()["refused"] == "quota_exceeded"
 
     def test_it_queues_behind_live_moderation(self, bot, scan):
-        paths = [submit(bot, scanId=scan), submit(bot)]
-        with patch.object(worker, "BATCH_EVALUATIONS", 1):
+        submit(bot, scanId=scan), submit(bot)
+        with patch.object(slots, "MAX_EVALUATIONS", 1):
             run_due_evaluations()
-        assert [bot.get(path)["status"] for path in paths] == ["queued", "done"]
+        assert [str(entry.scan_id) for entry in attempts()] == ["None", scan]
 
     @pytest.mark.parametrize(("state", "ending"), [("open", None), ("cancelled", "scan_cancelled")])
     def test_paused_work_waits(self, bot, admin, scan, state, ending):
