@@ -1,7 +1,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, close_old_connections, connections, models, transaction
@@ -45,15 +45,19 @@ def snapshot() -> Iterator[None]:
             db.transaction_mode = "IMMEDIATE"
 
 
-def delete_in_batches(rows: models.QuerySet[Any]) -> int:
+def delete_in_batches(
+    rows: models.QuerySet[Any], within: Callable[[], AbstractContextManager[Any]] = nullcontext
+) -> int:
     """Delete a few rows in each transaction, so that live writes wait for moments only.
 
-    This is the one way past the guards of immutable tables, and it cascades to nothing.
+    Each batch runs inside `within()`, and checks the conditions of `rows` again. Unlike Django's
+    `delete`, this works on immutable tables too, and does not cascade.
     """
     deleted = 0
-    # Many keys at a time, because each search has to step over the rows deleted so far.
+    # Search seldom: each search must step over the index entries of the rows deleted so far.
     while keys := sorted(rows.values_list("pk", flat=True)[:DELETE_SEARCH_ROWS]):
         for start in range(0, len(keys), DELETE_BATCH_ROWS):
             batch: Any = rows.filter(pk__in=keys[start : start + DELETE_BATCH_ROWS])
-            deleted += batch._raw_delete(DEFAULT_DB_ALIAS)
+            with within():
+                deleted += batch._raw_delete(DEFAULT_DB_ALIAS)
     return deleted

@@ -5,18 +5,23 @@ from unittest.mock import patch
 import pytest
 import time_machine
 from django.apps import apps
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from attempts import retention
 from attempts.alerts.delivery import raise_event
+from attempts.evaluations.models import Evaluation
+from attempts.hosting.models import GpuInterval
 from attempts.ledger import verification
 from attempts.ledger.models import LegacyDay, Total
 from attempts.ledger.steps import Record
 from attempts.ledger.transaction import commit
-from attempts.limits.models import Event, QuotaDay
+from attempts.limits.models import Event, Meter, QuotaDay, Scan
 from costledger import clock
 from costledger.db import transactions
 from costledger.errors import Invalid
 from guilds.directory import create_guild
+from guilds.models import Guild, Invitation
 from guilds.tenancy import TenantModel
 from pricing.models import Rate
 from tests.evaluations.conftest import evaluation
@@ -83,6 +88,87 @@ def test_two_cleaners_under_live_traffic(bot, admin, caplog):
         race(lambda job: job(), [retention.clean_up, write, retention.clean_up, write])
     assert (caplog.records, admin.get(past), len(attempts())) == ([], before, 1100)
     assert verification.verify("tea") == []
+
+
+def test_an_idle_cleanup_asks_the_same_however_many_guilds_there_are(bot):
+    def queries():
+        with CaptureQueriesContext(connection) as captured:
+            assert retention.clean_up() == {}
+        return len(captured)
+
+    bot.record(call())
+    few = queries()
+    Guild.objects.bulk_create(Guild(id=f"g{number}", name="Idle") for number in range(300))
+    assert queries() == few < 30
+
+
+def test_old_rows_are_found_behind_open_and_newer_ones(bot, admin, provider):
+    admin.put("/keys/bot/limits", perMinute=100)
+    for age in (401, 2, 0):
+        with days_ago(age):
+            ended, _ = (
+                admin.ok("POST", "/scans", {"label": "Scan", "ceiling": 5})["id"] for _ in range(2)
+            )
+            bot.finalize(bot.dispatched(scanId=ended))
+            admin.put(f"/scans/{ended}", state="cancelled")
+            bot.ok("POST", "/evaluations", evaluation())
+            now = clock.now()
+            Invitation(guild_id="tea", digest=str(age), expires_at=now + clock.DAY).save()
+            for end in (None, now):
+                fields = {"started_at": now, "ended_at": end, "per_hour_micros": 1, "gpus": 1}
+                GpuInterval(guild_id="tea", **fields).save()
+    meters = Meter.objects.of("tea")
+    minutes = meters.filter(period__contains="T")
+    assert minutes.count() == 3
+    retention.clean_up()
+    assert ages(Evaluation, "created_at") == [0, 2]
+    kept = [table.objects.of("tea").count() for table in (Scan, GpuInterval, Invitation)]
+    assert (kept, meters.filter(period="ever").count()) == ([5, 5, 1], 2)
+    assert [meter.period[:10] for meter in minutes] == [str(clock.today())]
+    assert not meters.filter(period__lt=str(retention.first_kept_day(200))).exists()
+
+
+def emptied_ages():
+    days = Total.objects.of("tea").filter(attempts=0).values_list("day", flat=True)
+    return sorted({(clock.today() - day).days for day in days})
+
+
+def test_emptied_totals_of_past_days_go(bot, admin):
+    set_rate()
+    for age in (50, 1, 0):
+        with days_ago(age):
+            bot.finalize(bot.dispatched())
+            bot.finalize(bot.dispatched(), 0)
+    before = admin.summary("range=90d")
+    assert emptied_ages() == [0, 1, 50]
+    assert retention.clean_up().keys() == {"usage_totals"}
+    assert (emptied_ages(), ages(Total), verification.verify("tea")) == ([0], [0, 1, 50], [])
+    assert admin.summary("range=90d") == before
+
+
+def test_emptied_totals_go_safely_while_late_results_fill_and_empty_them(bot, admin, caplog):
+    set_rate()
+    with days_ago(1):
+        reserved = [bot.reserve(model="m", task=f"t{number % 3}") for number in range(45)]
+    unfinished = [True]
+
+    def finish():
+        try:
+            for attempt in reserved:
+                bot.batch("dispatch", {"id": attempt["id"]})
+                bot.finalize(attempt)
+        finally:
+            unfinished.clear()
+
+    def clean():
+        while unfinished:
+            retention.clean_up()
+
+    with caplog.at_level(logging.WARNING):
+        race(lambda job: job(), [finish, clean, clean])
+    retention.clean_up()
+    assert (caplog.records, emptied_ages(), verification.verify("tea")) == ([], [], [])
+    assert admin.summary("range=90d")["inputTokens"] == "4500"
 
 
 def test_deleting_a_guild_removes_all_of_its_data_and_no_one_elses(bot, admin, provider, settings):
