@@ -1,5 +1,6 @@
 """The Celery app: `celery -A costledger worker` and `celery -A costledger beat`."""
 
+import gc
 import resource
 import sys
 import threading
@@ -117,6 +118,12 @@ def _check_deployment(**_: Any) -> None:
         startup.prepare()
     except ImproperlyConfigured as error:
         exit_with_error(error)
+
+
+@signals.worker_init.connect
+def _spare_the_collector(**_: Any) -> None:
+    """Calls in flight trigger many full collections, which need not visit start-up's objects."""
+    gc.freeze()
 
 
 @contextmanager

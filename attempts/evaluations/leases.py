@@ -17,7 +17,7 @@ from attempts.evaluations.models import Evaluation
 from attempts.evaluations.slots import Slots
 from costledger import clock
 
-BATCH_EVALUATIONS = 512
+BATCH_EVALUATIONS = 256
 BATCH_BYTES = 32 * 2**20
 
 

@@ -34,7 +34,7 @@ def put(contents: Mapping[str, bytes], lifetime_seconds: float) -> None:
 
 def get(names: Collection[str]) -> dict[str, bytes]:
     with _cache() as cache:
-        tokens = cache.get_many(names)
+        tokens = cache.get_many(names) if names else {}
     found = {}
     for name, token in tokens.items():
         with suppress(InvalidToken):  # Encrypted with a key that has since been retired.

@@ -74,7 +74,7 @@ class _Runner:
         self._is_stopping = is_stopping
         self._lease = uuid.uuid4()
         self._jobs: dict[_Job, Future[_Ending]] = {}
-        self._more_may_be_due = self._is_full = False
+        self._more_may_be_due = self._left_some = False
         self._renew_seconds = settings.EVALUATION_LEASE_SECONDS / 3
         self._renewed_at = self._next_search_at = time.monotonic()
 
@@ -120,7 +120,7 @@ class _Runner:
             _settle({job: self._jobs[job].result() for job in batch}, self._lease)
             for job in batch:
                 del self._jobs[job]
-            self._more_may_be_due |= self._is_full
+            self._more_may_be_due |= self._left_some
             self._renew_leases()
 
     def _start_due_jobs(self) -> None:
@@ -131,11 +131,11 @@ class _Runner:
         chosen, left_some = leases.next_in_turn([job.row for job in self._jobs])
         # A search reads every due row, so rest as long again: a vast backlog must still drain.
         self._next_search_at = 2 * time.monotonic() - started
-        # Without room, searching again is pointless until a job ends.
-        self._more_may_be_due, self._is_full = left_some and bool(chosen), left_some
-        if chosen:
-            self._start(leases.take(chosen, self._lease))
-        if len(chosen) == leases.BATCH_EVALUATIONS:
+        taken = leases.take(chosen, self._lease) if chosen else []
+        # If none could be taken, searching again is pointless until a job ends.
+        self._more_may_be_due, self._left_some = left_some and bool(taken), left_some
+        self._start(taken)
+        if len(taken) == leases.BATCH_EVALUATIONS:  # Another worker may be idle.
             queue.wake_a_worker()
 
     def _start(self, rows: list[Evaluation]) -> None:

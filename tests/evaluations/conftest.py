@@ -44,7 +44,7 @@ def evaluation(*comparisons, **fields):
 
 
 def submit_to(server, bot, body):
-    url = f"{server.url}/api/g/tea/evaluations"
+    url = f"{server.url}/api/g/{bot.guild_id}/evaluations"
     httpx.post(url, json=body, headers=bot.headers, timeout=30).raise_for_status()
     return f"/evaluations/{body['id']}"
 

@@ -1,13 +1,17 @@
 import json
 import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
 import pytest
 import time_machine
 from django.core import mail
 
 from attempts.alerts import channels
+from attempts.alerts import delivery as delivering
 from attempts.alerts.delivery import deliver_due_events, raise_event
 from attempts.alerts.models import AlertChannel
 from attempts.ledger.steps import Record
@@ -15,7 +19,7 @@ from attempts.ledger.transaction import commit
 from attempts.limits.models import Event
 from costledger import clock
 from costledger.errors import Invalid
-from guilds.directory import update_guild
+from guilds.directory import create_guild, update_guild
 from guilds.models import AuditRecord
 from tests.ledger.test_races import BOT, DONE, race, reserve
 from tests.limits.conftest import DIME
@@ -28,8 +32,14 @@ class Hook(BaseHTTPRequestHandler):
         self.server.posts.append(
             (self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         )
+        if self.path == "/hung":
+            self.server.released.wait(60)
+        while self.path == "/trickle" and not self.server.released.wait(0.02):
+            self.wfile.write(b"H")
         self.server.answering.wait(30)
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
 
     def log_message(self, *args):
@@ -41,11 +51,14 @@ def hook(guild, settings):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hook) as mock:
         threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
         mock.posts, mock.statuses, mock.answering = [], [], threading.Event()
+        mock.released, mock.retry_after = threading.Event(), ""
+        mock.socket.listen(128)
         mock.answering.set()
         mock.url = f"http://127.0.0.1:{mock.server_port}"
         settings.WEBHOOK_ORIGINS = [mock.url]
         channels.set_channel("tea", "webhook", f"{mock.url}/api/webhooks/1/token", "test")
         yield mock
+        mock.released.set()
         mock.shutdown()
 
 
@@ -152,3 +165,83 @@ def test_calls_go_on_while_celery_waits_on_a_webhook(hook, spawn, provider, bot,
     assert (sdks.post().status_code, len(hook.posts)) == (200, 1)
     hook.answering.set()
     wait_for(lambda: Event.objects.of("tea").filter(delivery="sent").count() == 3)
+
+
+def deliveries(guild_id):
+    return Counter(Event.objects.of(guild_id).values_list("delivery", flat=True))
+
+
+def raise_events(guild_id, count):
+    for number in range(count):
+        raise_event(guild_id, str(number), str(number))
+
+
+def guild_with_events(guild_id, address, count):
+    create_guild(guild_id, guild_id, "test")
+    channels.set_channel(guild_id, "webhook", address, "test")
+    raise_events(guild_id, count)
+
+
+def test_one_run_drains_a_backlog_in_order(hook):
+    raise_events("tea", 120)
+    deliver_due_events()
+    assert [body["content"] for _, body in hook.posts] == [f"Tea Room: {n}" for n in range(120)]
+    assert deliveries("tea") == {"sent": 120}
+
+
+def test_two_runs_at_once_send_each_event_once(hook):
+    raise_events("tea", 60)
+    race(lambda _: deliver_due_events(), range(2))
+    assert (len(hook.posts), deliveries("tea")) == (60, {"sent": 60})
+
+
+def test_hung_webhooks_delay_no_other_guild(hook):
+    for number in range(20):
+        guild_with_events(f"hung{number}", f"{hook.url}/hung", 2)
+    with patch.object(channels, "WEBHOOK_DEADLINE_SECONDS", 600), ThreadPoolExecutor(1) as thread:
+        running = thread.submit(deliver_due_events)
+        wait_for(lambda: len(hook.posts) == 20)
+        raise_events("tea", 60)
+        wait_for(lambda: deliveries("tea") == {"sent": 60})
+        assert deliveries("hung0") == {"waiting": 2}
+        hook.released.set()
+        running.result()
+    assert deliveries("hung0") == {"sent": 2}
+
+
+def test_guilds_take_turns_when_there_are_too_many(hook):
+    guild_with_events("busy", f"{hook.url}/busy", 4)
+    raise_events("tea", 4)
+    with patch.multiple(delivering, MAX_GUILDS_AT_ONCE=1, EVENTS_PER_TURN=2):
+        deliver_due_events()
+    assert [path for path, _ in hook.posts[:4]].count("/busy") == 2
+
+
+def test_a_webhook_that_never_finishes_its_reply_is_cut_off(hook):
+    channels.set_channel("tea", "webhook", f"{hook.url}/trickle", "test")
+    raise_events("tea", 1)
+    with patch.object(channels, "WEBHOOK_DEADLINE_SECONDS", 0.5):
+        deliver_due_events()
+    assert list(Event.objects.of("tea").values_list("delivery", "tries")) == [("waiting", 1)]
+
+
+def test_a_rate_limited_webhook_gets_its_pause(hook):
+    hook.statuses, hook.retry_after = [429], "30"
+    raise_events("tea", 5)
+    deliver_due_events()
+    tries = Event.objects.of("tea").order_by("pk").values_list("tries", flat=True)
+    assert list(tries) == [1, 0, 0, 0, 0]
+    with time_machine.travel(clock.now() + timedelta(seconds=31)):
+        deliver_due_events()
+    assert deliveries("tea") == {"sent": 5}
+
+
+def test_one_guilds_unreadable_channel_stops_no_other(hook, caplog):
+    guild_with_events("broken", f"{hook.url}/broken", 3)
+    AlertChannel.objects.of("broken").update(sealed_address="not a token")
+    raise_events("tea", 3)
+    deliver_due_events()
+    assert (deliveries("tea"), deliveries("broken")) == ({"sent": 3}, {"waiting": 3})
+    assert [(record.guild, record.cause) for record in caplog.records] == [
+        ("broken", "InvalidToken")
+    ]
