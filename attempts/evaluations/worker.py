@@ -74,7 +74,8 @@ class _Runner:
         self._is_stopping = is_stopping
         self._lease = uuid.uuid4()
         self._jobs: dict[_Job, Future[_Ending]] = {}
-        self._more_may_be_due = self._left_some = False
+        self._more_may_be_due = False
+        self._left_some = False  # The last search left work, for which an ending may make room.
         self._renew_seconds = settings.EVALUATION_LEASE_SECONDS / 3
         self._renewed_at = self._next_search_at = time.monotonic()
 
@@ -129,7 +130,7 @@ class _Runner:
             return
         _work_announced.clear()
         chosen, left_some = leases.next_in_turn([job.row for job in self._jobs])
-        # A search reads every due row, so rest as long again: a vast backlog must still drain.
+        # A search reads every due row. Pausing for as long keeps it to half the time at most.
         self._next_search_at = 2 * time.monotonic() - started
         taken = leases.take(chosen, self._lease) if chosen else []
         # If none could be taken, searching again is pointless until a job ends.
