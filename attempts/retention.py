@@ -18,7 +18,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from attempts.evaluations import store
 from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, RequestHour, SettledRequest
-from attempts.ledger.models import Attempt, LegacyDay, Total
+from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total
 from attempts.ledger.totals import MEASURES
 from attempts.limits.meters import EVER, key_of_scan
 from attempts.limits.models import Event, Meter, QuotaDay, Scan
@@ -73,6 +73,7 @@ def _expiries(day: date, long_ago: date) -> Iterator[_Expiry]:
     moment, long_ago_moment = clock.midnight(day), clock.midnight(long_ago)
     yield _Expiry(Attempt.across_guilds.all(), "started_at", moment)
     yield _Expiry(Total.across_guilds.all(), "day", day)
+    yield _Expiry(LineTotal.across_guilds.all(), "day", day)
     for status in Evaluation.Status.values:  # Its index has the status before the time.
         yield _Expiry(Evaluation.across_guilds.filter(status=status), "created_at", moment)
 
