@@ -4,7 +4,6 @@ import hmac
 import logging
 import uuid
 from datetime import timedelta
-from functools import cache as memoized
 from itertools import islice
 from typing import Any, Literal
 from uuid import UUID
@@ -46,25 +45,28 @@ class EvaluationResult(Body):
     attempts: list[AttemptJson]
 
 
-@memoized
-def _digest_key() -> bytes:
-    return keyring.derive(keyring.key("signing"), "evaluation digests")
+def _digests(request: EvaluationRequest) -> list[str]:
+    """By the current key, and then by the old ones, since a resend may straddle a rotation.
+
+    HMACs, so that someone who reads the database cannot test guesses at the text.
+    """
+    content = msgspec.json.encode(request, order="sorted")
+    keys = (keyring.derive(key, "evaluation digests") for key in keyring.with_old_keys("signing"))
+    return [hmac.new(key, content, "sha256").hexdigest() for key in keys]
 
 
 def submit(principal: Principal, key_digest: str, request: EvaluationRequest) -> Evaluation:
     """The same id again gives the same evaluation, and queues nothing more."""
     guild_id = principal.guild.id
-    # An HMAC, so that someone who reads the database cannot test guesses at the text.
-    content = msgspec.json.encode(request, order="sorted")
-    digest = hmac.new(_digest_key(), content, "sha256").hexdigest()
+    digests = _digests(request)
     same_id = Evaluation.objects.of(guild_id).filter(uuid=request.id)
     evaluation = same_id.first()
     if evaluation is None:
         try:
-            evaluation = _enqueue(principal, key_digest, request, digest)
+            evaluation = _enqueue(principal, key_digest, request, digests[0])
         except IntegrityError:
             evaluation = same_id.get()
-    if (evaluation.payload_digest, evaluation.key) != (digest, principal.key_name):
+    if evaluation.payload_digest not in digests or evaluation.key != principal.key_name:
         raise Conflict("evaluation_conflict", "This id was already used for another evaluation.")
     return evaluation
 

@@ -54,10 +54,8 @@ def test_a_ledger_gives_the_same_reports_after_the_upgrade(old, spawn, database,
         "DATABASE_URL": spawn.empty_database(),
         "COSTLEDGER_DATA_DIR": str(tmp_path / "data"),
     }
-    assert (
-        "0003_legacy_snapshot" in (applied := succeed(spawn, "migrate", **old))
-        and "0004_units" not in applied
-    )
+    applied = succeed(spawn, "migrate", **old)
+    assert "0003_legacy_snapshot" in applied and "0004_units" not in applied
     succeed(spawn, "guild", "create", "tea", "--name", "Tea Room", **old)
     for protocol in ("jev", "openai"):
         succeed(
@@ -98,7 +96,8 @@ def test_a_ledger_gives_the_same_reports_after_the_upgrade(old, spawn, database,
         base_url=f"{server.url}/api/g/tea", headers={"Authorization": f"Bearer {key}"}
     )
     public_key = succeed(spawn, "receipt", "key").strip()
-    assert len(receipts := after["/receipts"]["items"]) >= 2
+    receipts = after["/receipts"]["items"]
+    assert len(receipts) >= 2
     for receipt in receipts:
         (tmp_path / "receipt.json").write_text(json.dumps(receipt))
         (tmp_path / "leaves.json").write_bytes(
