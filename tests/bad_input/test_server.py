@@ -5,7 +5,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from attempts.intake.gateway.requests import zstd
+from attempts.intake.gateway.bodies import zstd
 from tests.support.cast import attempts
 from tests.support.processes import COSTLEDGER, free_port, wait_until_up
 
