@@ -17,6 +17,7 @@ from django.db import close_old_connections
 
 from costledger import keyring
 from costledger.cli.terminal import exit_with_error
+from costledger.db import patience
 
 OPEN_FILES = 8192  # Each evaluation in flight has a connection.
 
@@ -99,7 +100,8 @@ def _keep_djangos_logging(**_: Any) -> None:
 
 
 @signals.task_prerun.connect
-def _replace_dead_connection(**_: Any) -> None:
+def _prepare_connection(**_: Any) -> None:
+    patience.adopt(patience.TASK)
     close_old_connections()
 
 

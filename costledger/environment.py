@@ -22,24 +22,22 @@ SmtpUrl = Annotated[
 
 _ENGINES = {
     "django.db.backends.sqlite3": "costledger.db.sqlite",
-    "django.db.backends.postgresql": "django.db.backends.postgresql",
-    "django.db.backends.mysql": "django.db.backends.mysql",
+    "django.db.backends.postgresql": "costledger.db.postgresql",
+    "django.db.backends.mysql": "costledger.db.mysql",
 }
 _OPTIONS: dict[str, dict[str, Any]] = {
     "costledger.db.sqlite": {
         # Take the write lock at BEGIN: a reader that asks for it later fails instead of waiting.
         "transaction_mode": "IMMEDIATE",
-        "timeout": 20,
         "init_command": "PRAGMA synchronous = FULL",  # A commit must survive a power cut.
     },
-    # With no timeouts, a database server that stops answering would block all writes for hours.
-    "django.db.backends.postgresql": {
+    "costledger.db.postgresql": {
         "connect_timeout": 5,
         "tcp_user_timeout": 15_000,
         "keepalives_idle": 5,
         "keepalives_interval": 2,
     },
-    "django.db.backends.mysql": {"connect_timeout": 5},
+    "costledger.db.mysql": {"connect_timeout": 5},
 }
 
 if Path(".env").is_file():

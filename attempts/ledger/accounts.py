@@ -77,7 +77,7 @@ def open_accounts(guild_ids: Collection[str], *also: Query) -> tuple[dict[str, A
     code above it meets no races, and two commits cannot deadlock.
     """
     with_house, locked = _GUILDS.query(id={HOUSE, *guild_ids}), _GUILDS.query(id=guild_ids)
-    guilds, *rows = bulk.read(with_house, *also, locking=locked)
+    _, guilds, *rows = bulk.read(locked.locking(skip_locked=False), with_house, *also)
     house_stamp = next(guild.stamp for guild in guilds if guild.id == HOUSE)
     found, stale = {}, {}
     for guild in guilds:

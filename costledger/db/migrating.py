@@ -35,16 +35,27 @@ def migration_lock() -> Iterator[None]:
         with FileLock(f"{connection.settings_dict['NAME']}.migrate-lock"):
             yield
         return
-    if connection.vendor == "postgresql":
-        take = f"SELECT pg_try_advisory_lock({_ADVISORY_LOCK_ID})"
-    else:
-        take = f"SELECT GET_LOCK({_NAMED_LOCK}, 0)"
-    while not _query(take)[0][0]:
-        time.sleep(0.2)
+    holder = connection.copy()
     try:
+        with holder.cursor() as cursor:
+            while not _try_lock(cursor):
+                time.sleep(0.2)
         yield
     finally:
-        connection.close()
+        holder.close()
+
+
+def _try_lock(cursor: Any) -> bool:
+    if connection.vendor == "mysql":
+        cursor.execute(f"SELECT GET_LOCK({_NAMED_LOCK}, 0)")
+        return bool(cursor.fetchone()[0])
+    # A lock of the transaction, because a pooler would pass a session's on to its next client.
+    cursor.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0")
+    cursor.execute(f"SELECT pg_try_advisory_xact_lock({_ADVISORY_LOCK_ID})")
+    [is_ours] = cursor.fetchone()
+    if not is_ours:
+        cursor.execute("ROLLBACK")
+    return bool(is_ours)
 
 
 def _query(sql: str, params: list[Any] | None = None) -> list[tuple[Any, ...]]:

@@ -6,12 +6,16 @@ from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, close_old_connections, connections, models, transaction
 
+from costledger.db import patience
+
 T = TypeVar("T")
 
 DELETE_BATCH_ROWS = 500
 DELETE_SEARCH_ROWS = 50_000
 
-_threads = ThreadPoolExecutor(max_workers=4, thread_name_prefix="database")
+_threads = ThreadPoolExecutor(
+    4, "database", initializer=patience.adopt, initargs=(patience.LOOKUP,)
+)
 
 
 async def in_thread(function: Callable[..., T], *args: Any) -> T:

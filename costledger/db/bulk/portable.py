@@ -15,15 +15,15 @@ Converters = list[tuple[int, Callable[[Any], Any]]]
 _PLAIN_FIELDS = (models.CharField, models.IntegerField, models.BooleanField, models.ForeignKey)
 
 
-def read(db: Any, queries: Sequence[Query], locking: Query | None) -> list[list[Any]]:
+def read(db: Any, queries: Sequence[Query]) -> list[list[Any]]:
     with db.cursor() as cursor:
-        if locking and db.features.has_select_for_update:  # SQLite locks everything at BEGIN.
-            _select(db, cursor, locking, f" ORDER BY {listed(locking.among)} FOR UPDATE")
         return [_select(db, cursor, query) for query in queries]
 
 
-def _select(db: Any, cursor: Any, query: Query, suffix: str = "") -> list[Any]:
-    table, among = query
+def _select(db: Any, cursor: Any, query: Query) -> list[Any]:
+    table, among, lock = query
+    locks = lock and db.features.has_select_for_update  # SQLite locks everything at BEGIN.
+    suffix = f" ORDER BY {listed(among)} {lock}" if locks else ""
     where = " AND ".join(f"{quote(c)} IN ({_placeholders(values)})" for c, values in among.items())
     params = [
         table.fields[c].get_db_prep_value(v, db) for c, values in among.items() for v in values

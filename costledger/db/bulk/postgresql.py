@@ -4,8 +4,9 @@ Waiting on round trips and planning were most of a commit's time, and binding a 
 cell was most of its CPU.
 """
 
+import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,7 +14,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 import psycopg
 from django.db import connection
-from psycopg import pq
+from psycopg import generators, pq
 
 from costledger.db.bulk.statements import Layout, Query, Write, listed, quote
 
@@ -24,7 +25,8 @@ _BEGIN = (
     b" SET LOCAL plan_cache_mode = force_generic_plan"
 )
 
-_Shape = tuple[Layout, tuple[str, ...]]
+_Shape = tuple[Layout, tuple[str, ...], str]
+_PARAMETER = re.compile(rb"\$(\d+)")
 _prepared: WeakKeyDictionary[Any, set[bytes]] = WeakKeyDictionary()
 _encode = msgspec.json.Encoder().encode
 
@@ -38,15 +40,18 @@ class _Statement(NamedTuple):
         return cls(b"bulk_" + sha256(sql.encode()).hexdigest()[:16].encode(), sql.encode())
 
 
-def read(db: Any, queries: Sequence[Query], locking: Query | None) -> list[list[Any]]:
-    shapes = tuple((query.table, tuple(query.among)) for query in queries)
-    calls = [(_reading(shapes), _arrays(queries))]
-    if locking:  # A statement of its own, so that the next sees what the last holder wrote.
-        calls.insert(0, (_locking((locking.table, tuple(locking.among))), _arrays([locking])))
-    result = _send(db, calls, commit=False)
+def read(db: Any, queries: Sequence[Query]) -> list[list[Any]]:
+    # A statement sees the moment at which it began, so those after a lock need another.
+    groups = [queries[:1], queries[1:]] if queries[0].lock and queries[1:] else [queries]
+    calls = [
+        (_reading(tuple((q.table, tuple(q.among), q.lock) for q in group)), _arrays(group))
+        for group in groups
+    ]
+    results = _send(db, calls, commit=False)[-len(calls) :]
     return [
-        _decoder(table).decode(result.get_value(0, n) or b"[]")
-        for n, (table, _) in enumerate(shapes)
+        _decoder(query.table).decode(result.get_value(0, n) or b"[]")
+        for group, result in zip(groups, results, strict=True)
+        for n, query in enumerate(group)
     ]
 
 
@@ -62,30 +67,41 @@ def _arrays(queries: Iterable[Query]) -> list[bytes]:
     return [b"{%b}" % _encode(list(values))[1:-1] for q in queries for values in q.among.values()]
 
 
-def _send(db: Any, calls: list[tuple[_Statement, list[bytes]]], commit: bool) -> Any:
-    """Return the result of the last call."""
+def _send(db: Any, calls: list[tuple[_Statement, list[bytes]]], commit: bool) -> list[Any]:
+    """One round trip. Returns each statement's result."""
     db.ensure_connection()
     with db.wrap_database_errors:
-        link, prepared = db.connection.pgconn, _prepared.setdefault(db.connection, set())
-        for statement, _ in calls:
-            if statement.name not in prepared:
-                _execute(link, b"PREPARE %b AS %b" % statement)
-                prepared.add(statement.name)
-        literal = pq.Escaping(link).escape_literal
-        script = [b"EXECUTE %b(%b)" % (s.name, b",".join(map(literal, args))) for s, args in calls]
-        # psycopg follows the server's own word on whether a transaction is open.
-        if db.in_atomic_block and link.transaction_status == pq.TransactionStatus.IDLE:
-            script.insert(0, _BEGIN)
-        return _execute(link, b";".join([*script, b"COMMIT"] if commit else script))
+        literal = pq.Escaping(db.connection.pgconn).escape_literal
+        invoke = _inlined if db.is_pooled else partial(_by_name, db.connection)
+        script = [invoke(statement, list(map(literal, args))) for statement, args in calls]
+        if db.is_about_to_begin():
+            script[:0] = _BEGIN, db.transaction_limits().encode()
+        return _execute(db.connection, b";".join([*script, b"COMMIT"] if commit else script))
 
 
-def _execute(link: Any, script: bytes) -> Any:
-    result = link.exec_(script)
-    if link.status != pq.ConnStatus.OK:
-        raise psycopg.OperationalError("The connection was lost.")
-    if result.status == pq.ExecStatus.FATAL_ERROR:
+def _by_name(link: Any, statement: _Statement, literals: list[bytes]) -> bytes:
+    prepared = _prepared.setdefault(link, set())
+    if statement.name not in prepared:
+        _execute(link, b"PREPARE %b AS %b" % statement)
+        prepared.add(statement.name)
+    return b"EXECUTE %b(%b)" % (statement.name, b",".join(literals))
+
+
+def _inlined(statement: _Statement, literals: list[bytes]) -> bytes:
+    """A prepared statement belongs to one session, which a pooler does not keep for us."""
+    return _PARAMETER.sub(lambda number: literals[int(number[1]) - 1], statement.sql)
+
+
+def _execute(link: Any, script: bytes) -> list[Any]:
+    link.pgconn.send_query(script)
+    results: list[Any] = link.wait(generators.execute(link.pgconn))
+    for result in results:
+        if result.status != pq.ExecStatus.FATAL_ERROR:
+            continue
+        if link.broken:
+            raise psycopg.OperationalError("The connection was lost.")
         raise psycopg.errors.error_from_result(result)
-    return result
+    return results
 
 
 @cache
@@ -95,23 +111,18 @@ def _decoder(table: Layout) -> msgspec.json.Decoder[Any]:
 
 
 def _select(shape: _Shape, first_parameter: int) -> str:
-    table, columns = shape
+    table, columns, lock = shape
     where = " AND ".join(
         f"{quote(column)} = ANY(${number}::{_array_type(table, column)})"
         for number, column in enumerate(columns, first_parameter)
     )
     source = f"{quote(table.name)} WHERE {where} ORDER BY {quote(columns[0])}"
-    return f"SELECT {listed(table.columns)} FROM {source}"
+    return f"SELECT {listed(table.columns)} FROM {source} {lock}"
 
 
 def _array_type(table: Layout, column: str) -> str:
     """With no length, to which a cast would cut a value silently."""
     return f"{str(table.fields[column].db_type(connection)).partition('(')[0]}[]"
-
-
-@cache
-def _locking(shape: _Shape) -> _Statement:
-    return _Statement.of(f"{_select(shape, 1)} FOR UPDATE")
 
 
 @cache

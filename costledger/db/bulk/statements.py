@@ -22,6 +22,11 @@ class Query(NamedTuple):
 
     table: Layout
     among: dict[str, Collection[Any]]
+    # Taken in order of the first column named. SKIP LOCKED leaves out what others have locked.
+    lock: Literal["", "FOR UPDATE", "FOR UPDATE SKIP LOCKED"] = ""
+
+    def locking(self, *, skip_locked: bool) -> "Query":
+        return self._replace(lock="FOR UPDATE SKIP LOCKED" if skip_locked else "FOR UPDATE")
 
 
 class Write(NamedTuple):

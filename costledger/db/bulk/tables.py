@@ -46,10 +46,10 @@ class BulkTable(Generic[Row]):
         _write(Write(self._layout, "add", columns, rows))
 
 
-def read(*queries: Query, locking: Query | None = None) -> list[list[Any]]:
-    """Each query's rows. Those of `locking` are locked first, in order of the column named."""
+def read(*queries: Query) -> list[list[Any]]:
+    """Each query's rows. The first may lock, and the rest then see what its last holder wrote."""
     asked = [query for query in queries if all(query.among.values())]
-    found = iter(_driver().read(connections[DEFAULT_DB_ALIAS], asked, locking) if asked else ())
+    found = iter(_driver().read(connections[DEFAULT_DB_ALIAS], asked) if asked else ())
     return [next(found) if all(query.among.values()) else [] for query in queries]
 
 

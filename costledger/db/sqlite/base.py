@@ -7,6 +7,8 @@ from typing import Any
 from django.db.backends.sqlite3 import base
 from filelock import FileLock
 
+from costledger.db import patience
+
 
 class _ExactSum:
     total: int | None = None
@@ -29,6 +31,11 @@ def _compare_integers(left: str, right: str) -> int:
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    def get_connection_params(self) -> dict[str, Any]:
+        """The one thing that SQLite waits for is the lock on its whole file."""
+        seconds = patience.current().for_answer or patience.TASK.for_answer
+        return {"timeout": seconds} | super().get_connection_params()
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> sqlite3.Connection:
         path = Path(conn_params["database"])
         if not path.exists():  # SQLite would create it. Only `migrate` may.
