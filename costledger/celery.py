@@ -1,7 +1,6 @@
 """The Celery app: `celery -A costledger worker` and `celery -A costledger beat`."""
 
 import gc
-import resource
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -18,8 +17,7 @@ from django.db import close_old_connections
 from costledger import keyring
 from costledger.cli.terminal import exit_with_error
 from costledger.db import patience
-
-OPEN_FILES = 8192  # Each evaluation in flight has a connection.
+from costledger.http import open_files
 
 _SCHEDULE = {
     "attempts.tasks.run_evaluations": 2,
@@ -107,8 +105,7 @@ def _prepare_connection(**_: Any) -> None:
 
 @signals.worker_init.connect
 def _raise_open_file_limit(**_: Any) -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
+    open_files.raise_limit()  # Each evaluation in flight has a connection.
 
 
 @signals.worker_init.connect

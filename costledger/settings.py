@@ -65,16 +65,23 @@ if PUBLIC_URL:
 if PUBLIC_URL.startswith("https://"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
+    SECURE_REDIRECT_EXEMPT = ["^metrics$"]
     SECURE_HSTS_SECONDS = 365 * 86_400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
     ALLAUTH_TRUSTED_PROXY_COUNT = setting("COSTLEDGER_PROXY_COUNT", 1, Positive)
 
+# A guild gets half, which must hold the largest body, its decoded copy and its rewritten one.
+BODY_MEMORY_MIB = setting("COSTLEDGER_BODY_MEMORY_MIB", 256, Annotated[int, Meta(ge=200)])
+BODY_TIMEOUT_SECONDS = setting("COSTLEDGER_BODY_TIMEOUT_SECONDS", 30, Seconds)
 DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
 ROOT_URLCONF = "costledger.urls"
 APPEND_SLASH = False
 # The gateway bypasses Django, whose request cycle takes longer than a whole gateway call.
 GATEWAY_APPLICATION = "attempts.intake.gateway.app.Gateway"
+# `costledger` may not import `guilds`, so the server finds a request's guild through these names.
+KEY_AUTHENTICATION = "guilds.api.KeyAuthentication"
+PRINCIPAL_FOR_KEY = "guilds.access.principal_for_key"
+PRINCIPAL_FOR_USER = "guilds.access.principal_for_user"
 CSRF_FAILURE_VIEW = "costledger.http.errors.csrf_failure"
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

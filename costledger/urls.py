@@ -2,11 +2,9 @@ from django.contrib import admin
 from django.urls import include, path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from costledger.http import errors, health
+from costledger.http import errors
 
 urlpatterns = [
-    path("healthz", health.alive),
-    path("readyz", health.ready),
     path("api/schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path(
         "api/docs",

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -19,8 +20,10 @@ from granian.constants import Interfaces
 from granian.log import LogLevels
 
 from costledger.errors import Invalid
+from costledger.http import open_files
 
-MAX_CONNECTIONS_PER_WORKER = 8192
+# A call changes threads many times, and waits this long for a busy one each time. Python's is 5 ms.
+SWITCH_INTERVAL_SECONDS = 0.0005
 
 
 def local_url(host: str, port: int) -> str:
@@ -44,6 +47,7 @@ def serve(host: str, port: int, workers: int, on_ready: Callable[[], None]) -> N
     """Returns after SIGTERM or Ctrl-C, once the calls in flight have been recorded."""
     from costledger.celery import embedded_worker  # The web processes import this module too.
 
+    open_files.raise_limit()  # The web processes inherit it.
     server = Granian(
         "costledger.asgi:application",
         address="127.0.0.1" if host == "localhost" else host,
@@ -51,7 +55,7 @@ def serve(host: str, port: int, workers: int, on_ready: Callable[[], None]) -> N
         interface=Interfaces.ASGI,
         workers=workers,
         websockets=False,
-        backpressure=MAX_CONNECTIONS_PER_WORKER,
+        backpressure=open_files.max_connections(),
         respawn_failed_workers=True,
         workers_kill_timeout=round(settings.CALL_DEADLINE_SECONDS) + 10,
         log_level=LogLevels.error,
@@ -83,5 +87,6 @@ def _load_application() -> Any:
             parent.join()
             os.kill(os.getpid(), signal.SIGTERM)
 
+    sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     threading.Thread(target=leave_with_parent, daemon=True).start()
     return application

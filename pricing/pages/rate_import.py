@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from costledger.errors import Invalid, Refusal
+from costledger.http.demands import heavy, takes_files
 from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission, Principal
 from guilds.pages.forms import Form
@@ -31,6 +32,8 @@ def _cache_key(guild_id: str, token: str) -> str:
     return f"rate-import:{guild_id}:{token.encode().hex()[:64]}"
 
 
+@heavy("POST")
+@takes_files(importing.MAX_SHEET_BYTES)
 @guild_page("rates", Permission.MANAGE)
 def import_rates(request: HttpRequest, principal: Principal) -> HttpResponse:
     guild_id, form = principal.guild.id, UploadForm(request)

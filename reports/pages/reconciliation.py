@@ -1,6 +1,7 @@
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
+from costledger.http.demands import heavy, takes_files
 from costledger.spreadsheets.reader import read_limited
 from guilds.access import Principal
 from guilds.pages.forms import Form
@@ -22,6 +23,8 @@ class BillForm(Form):
     )
 
 
+@heavy("POST")
+@takes_files(2 * MAX_BILL_BYTES)
 @guild_page("reconcile", posting_changes=False)
 def reconciliation(request: HttpRequest, principal: Principal) -> HttpResponse:
     form, result = BillForm(request), None

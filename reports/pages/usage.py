@@ -14,6 +14,7 @@ from attempts.values.rows import AttemptRow
 from attempts.values.status import status_of
 from costledger import clock
 from costledger.errors import NotFound
+from costledger.http.demands import heavy
 from guilds.access import Principal
 from guilds.pages.views import guild_page, show
 from pricing.models import Rate
@@ -62,6 +63,7 @@ def attempts(request: HttpRequest, principal: Principal) -> HttpResponse:
     return show(request, "reports/attempts", filters=filters, rows=rows, older=older)
 
 
+@heavy("GET")
 @guild_page("attempts")
 def download(request: HttpRequest, principal: Principal) -> StreamingHttpResponse:
     guild_id, filters = principal.guild.id, Filters(request, Selection)

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from costledger import wire
 from costledger.errors import Forbidden
 from costledger.http.api import Items
+from costledger.http.demands import heavy
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
 from reports.receipts import documents, evidence, public_keys
@@ -63,6 +64,7 @@ class ReceiptView(_SeriesView):
         return Response(Raw(self.receipt().document))
 
 
+@heavy("GET")
 class LeavesView(_SeriesView):
     @route(Permission.VIEW_SCANS_AND_RECEIPTS, Items(RequestLeaf, UnsettledLeaf), query=SeriesQuery)
     def get(self, request: Request, guild: str, day: str) -> StreamingHttpResponse:

@@ -5,6 +5,7 @@ from rest_framework.response import Response
 
 from costledger import wire
 from costledger.http.api import Upload
+from costledger.http.demands import heavy
 from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
@@ -15,6 +16,7 @@ class AccountQuery(wire.Body):
     provider: wire.Label | None = None
 
 
+@heavy("POST")
 class ReconcileView(GuildApiView):
     @route(Permission.VIEW, Reconciliation, body=Upload, query=AccountQuery)
     def post(self, request: Request, guild: str) -> Response:

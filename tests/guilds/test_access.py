@@ -90,8 +90,6 @@ OTHERS = {
     "overview": (302, 404, 200),
     "metrics": (401, 401, 200),
     "admin/": (302, 302, 200),
-    "healthz": (200, 200, 200),
-    "readyz": (200, 200, 200),
     "api/schema": (200, 200, 200),
     "api/receipts/public-key": (200, 200, 200),
     "api/docs": (200, 200, 200),

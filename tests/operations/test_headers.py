@@ -16,7 +16,7 @@ POLICY = {
     ("path", "status", "caching"),
     [
         ("/accounts/login/", 200, "max-age=0, no-cache, no-store, must-revalidate, private"),
-        ("/healthz", 200, "no-store"),
+        ("/api/receipts/public-key", 200, "no-store"),
         ("/guilds", 302, "no-store"),
         ("/api/g/tea/scans", 401, "no-store"),
         ("/nowhere", 404, "no-store"),

@@ -13,16 +13,19 @@ from attempts.intake.gateway import requests, responses
 from attempts.intake.gateway.headers import for_caller, for_provider, read_headers
 from attempts.intake.gateway.responses import ClientStream
 from attempts.protocols import ENDPOINTS, PROTOCOLS, protocol_of_sdk
-from attempts.protocols.base import Protocol
+from attempts.protocols.base import Endpoint, Protocol
 from costledger.db.transactions import in_thread
 from costledger.errors import AccountingUnavailable, Invalid, NotFound, Refusal, Unauthenticated
-from costledger.http import bodies
-from costledger.http.bodies import Receive, Scope, Send
+from costledger.http import bodies, open_files
+from costledger.http.bodies import BodyMemory, Receive, Scope, Send
 from costledger.http.middleware import check_origin
+from costledger.http.shares import Busy, Shares
+from costledger.models import Deployment
 from guilds.keys import digest
 from guilds.providers import get_provider
 
 MODELS_PATH = "/v1/models"
+READY_TIMEOUT_SECONDS = 2
 _PROVIDER_PREFIX = re.compile(r"/p/([^/]+)(/.*)")
 _QUERY = re.compile(rb"[\w.~%=&+,:\[\]-]{0,2000}")
 
@@ -32,6 +35,8 @@ class Gateway:
         self._destinations = DestinationCache()
         self._dispatcher = Dispatcher()
         self._calls_in_flight = 0
+        # Each call opens a connection, and running out of files would pass for the provider's fault.
+        self._slots = Shares(open_files.max_requests(), "calls")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = read_headers(scope["headers"])
@@ -46,15 +51,9 @@ class Gateway:
                 protocol = await self._protocol_of_provider(provider, protocol)
             key, guild_id = _key_in(headers), headers.get("x-costledger-guild")
             destination = await self._destinations.get(digest(key), guild_id, protocol, provider)
-            forwarded = for_provider(headers, key, destination.is_shared)
-            used_bearer, query = "authorization" in headers, _query_of(scope)
-            if endpoint is None:
-                await self._list_models(destination, forwarded, used_bearer, query, send)
-                return
-            body = await bodies.read_body(receive)
-            call = requests.read_call(endpoint, destination.upstream.name, headers, forwarded, body)
-            call.query, call.caller_used_bearer = query, used_bearer
-            await self._meter(destination, call, receive, send)
+            await self._serve(destination, endpoint, key, headers, scope, receive, send)
+        except Busy as refusal:  # An idle connection is an open file too.
+            await responses.refuse(send, protocol, refusal, [(b"connection", b"close")])
         except Refusal as refusal:
             await responses.refuse(send, protocol, refusal, [])
         except bodies.ClientLeft:
@@ -62,11 +61,45 @@ class Gateway:
         finally:
             self._calls_in_flight -= 1
 
+    async def is_ready(self) -> bool:
+        try:
+            async with asyncio.timeout(READY_TIMEOUT_SECONDS):
+                await in_thread(Deployment.objects.get)
+        except (DatabaseError, TimeoutError):
+            return False
+        return True
+
     async def drain(self) -> None:
         """Wait for calls whose clients have left: they have still to be recorded."""
         while self._calls_in_flight:
             await asyncio.sleep(0.05)
         await self._dispatcher.transport.close()
+
+    async def _serve(
+        self,
+        destination: Destination,
+        endpoint: Endpoint | None,
+        key: str,
+        headers: dict[str, str],
+        scope: Scope,
+        receive: Receive,
+        send: Send,
+    ) -> None:
+        forwarded = for_provider(headers, key, destination.is_shared)
+        used_bearer, query = "authorization" in headers, _query_of(scope)
+        guild_id, name = destination.journal.caller.guild_id, destination.upstream.name
+        memory = BodyMemory(guild_id)
+        self._slots.take(guild_id)
+        try:
+            if endpoint is None:
+                await self._list_models(destination, forwarded, used_bearer, query, send)
+                return
+            call = await requests.receive_call(endpoint, name, headers, forwarded, receive, memory)
+            call.query, call.caller_used_bearer = query, used_bearer
+            await self._meter(destination, call, receive, send)
+        finally:
+            memory.release()
+            self._slots.give_back(guild_id)
 
     async def _meter(
         self, destination: Destination, call: Call, receive: Receive, send: Send
@@ -137,7 +170,7 @@ def _check_request(method: str, path: str, headers: dict[str, str]) -> None:
     if method != allowed:
         raise Refusal("method_not_allowed", f"{path} takes {allowed}.", 405)
     check_origin(headers.get("origin"), headers.get("host", ""))
-    bodies.check_declared_length(headers.get("content-length"))
+    bodies.check_size(int(headers.get("content-length", 0)))
 
 
 def _key_in(headers: dict[str, str]) -> str:

@@ -11,6 +11,7 @@ from attempts.protocols.base import Endpoint, Request
 from attempts.values.reservation import Reservation
 from costledger import wire
 from costledger.errors import Invalid
+from costledger.http.bodies import BodyMemory, Receive, read_body
 
 _OUR_PREFIX = "x-costledger-"
 _TAGS = {
@@ -26,14 +27,35 @@ _TAGS = {
 }
 
 
+async def receive_call(
+    endpoint: Endpoint,
+    provider: str,
+    headers: dict[str, str],
+    forwarded: dict[str, str],
+    receive: Receive,
+    memory: BodyMemory,
+) -> Call:
+    """Every copy of the body that the call keeps is added to `memory`."""
+    body = decoded = await read_body(receive, int(headers.get("content-length", 0)), memory)
+    if (encoding := headers.get("content-encoding", "identity").lower()) != "identity":
+        decoded = await decompress(body, encoding, memory)
+    call = read_call(endpoint, provider, headers, forwarded, body, decoded)
+    if call.request.json is not decoded:
+        memory.add(len(call.request.json))
+    if call.body is not body:
+        memory.add(len(call.body))
+    return call
+
+
 def read_call(
     endpoint: Endpoint,
     provider: str,
     headers: dict[str, str],
     forwarded: dict[str, str],
     body: bytes,
+    decoded: bytes | None = None,
 ) -> Call:
-    request = _read_request(endpoint, headers, body)
+    request = _read_request(endpoint, headers, body if decoded is None else decoded)
     reservation = _reservation(request.model, headers)
     reservation.provider = provider
     reservation.analysis_kind = reservation.analysis_kind or request.analysis_kind
@@ -46,10 +68,10 @@ def read_call(
 
 
 def _read_request(endpoint: Endpoint, headers: dict[str, str], body: bytes) -> Request:
-    json, attachments = decompress(body, headers.get("content-encoding", "identity").lower()), 0
+    json, attachments = body, 0
     content_type = headers.get("content-type", "")
     if endpoint.json_part and content_type.startswith("multipart/"):
-        json, attachments = read_multipart(content_type, json, endpoint.json_part)
+        json, attachments = read_multipart(content_type, body, endpoint.json_part)
     request = endpoint.read_request(json)
     request.attachments = attachments
     return request
