@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Case, Count, F, QuerySet, Sum, When
 
 from attempts.ledger import queries
+from attempts.ledger.models import Total
 from attempts.ledger.totals import MEASURES
 from attempts.values.completion import PENDING
 from attempts.values.status import EstimateStatus, estimate_status
+from costledger.db.fields import ExactSum
 from pricing.money import MILLION, round_to_micros
 
 
@@ -73,6 +75,20 @@ class Tally:
         return (
             unrounded if drift * 200 > self.cost_exact and unrounded != self.cost_micros else None
         )
+
+
+def dearest_keys(rows: QuerySet[Any], by: str, limit: int) -> set[Any]:
+    """The first values of a column by currency, then cost, then attempts. Unpriced ones are last."""
+    attempts = Sum("attempts") if rows.model is Total else Count("*")
+    groups = rows.values_list(by, "currency").annotate(cost=ExactSum("cost_micros"), count=attempts)
+    ranked = groups.order_by(
+        Case(When(currency="", then=1), default=0),
+        "currency",
+        F("cost").desc(nulls_last=True),
+        "-count",
+        by,
+    )
+    return {key for key, *_ in ranked[:limit]}
 
 
 def tally(rows: QuerySet[Any], by: str | None) -> list[Tally]:

@@ -15,11 +15,12 @@ from guilds.models import Guild
 from pricing import figures
 from reports.pages.charts import BarChart, Point, bar_chart, percent
 from reports.pages.filters import Filters, Link
-from reports.usage.buckets import Group, dearest_first, key_text, tallies_for
+from reports.usage.buckets import Group, dearest_tallies, key_text, tallies_for
 from reports.usage.selection import Selection
 from reports.usage.units import UnitTally, unit_tallies
 
 BREAKDOWN_ROWS = 9
+EXPANDED_ROWS = 1000
 GROUPS: dict[Group, str] = {
     "model": "Model",
     "purpose": "Purpose",
@@ -171,9 +172,9 @@ class Dashboard:
         return [self._breakdown(group, title) for group, title in GROUPS.items()]
 
     def _breakdown(self, group: Group, title: str) -> Breakdown:
-        tallies = dearest_first(self._tallies(group))
+        tallies, left_out = dearest_tallies(self._guild.id, self._selection, group, EXPANDED_ROWS)
         totals = {each.currency: each.cost_micros or 0 for each in self.summary}
-        shown = tallies[: 1000 if self._selection.expand == group else BREAKDOWN_ROWS]
+        shown = tallies[: EXPANDED_ROWS if self._selection.expand == group else BREAKDOWN_ROWS]
         rows = [
             BreakdownRow(
                 _label(group, each.key),
@@ -183,7 +184,7 @@ class Dashboard:
             )
             for each in shown
         ]
-        hidden = len(tallies) - len(shown)
+        hidden = len(tallies) - len(shown) + left_out
         more = Link(f"{hidden:,} more", self._filters.url(expand=group)) if hidden else None
         return Breakdown(group, title, rows, more)
 

@@ -7,18 +7,21 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attempts.ledger.shapes import AttemptJson
-from costledger import clock
+from costledger import clock, wire
+from costledger.http.demands import heavy
 from costledger.wire import Body
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
 from reports.usage import export, listing
-from reports.usage.buckets import Group, Report, report
+from reports.usage.buckets import Breakdown, Group, Report, breakdown, report
 from reports.usage.listing import PagedSelection
 from reports.usage.selection import Selection
 
 
 class BreakdownQuery(Selection, kw_only=True):
     group: Group = "model"
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
+    after: Annotated[str, wire.printable(200, min_length=0)] | None = None
 
 
 class AttemptsQuery(PagedSelection, kw_only=True):
@@ -54,10 +57,16 @@ class DailyView(GuildApiView):
 
 
 class BreakdownView(GuildApiView):
-    @route(Permission.VIEW, Report, query=BreakdownQuery)
+    @route(Permission.VIEW, Breakdown, query=BreakdownQuery)
     def get(self, request: Request, guild: str) -> Response:
-        """One bucket for each value of `group`, and each currency."""
-        return Response(report(self.principal.guild, self.query, self.query.group))
+        """One bucket for each value of `group`, and each currency. `limit` counts values.
+
+        Pass the `after` of `next` to get the following page.
+        """
+        query = self.query
+        return Response(
+            breakdown(self.principal.guild, query, query.group, query.after, query.limit)
+        )
 
 
 class AttemptsView(GuildApiView):
@@ -69,12 +78,13 @@ class AttemptsView(GuildApiView):
         return Response(AttemptPage(AttemptJson.of_each(rows), following))
 
 
+@heavy("GET")
 class ExportView(GuildApiView):
     @route(Permission.VIEW, str, query=ExportQuery, media_type="text/csv")
     def get(self, request: Request, guild: str) -> HttpResponse:
         """One page of CSV. `X-Next-Before` and `X-Next-Before-Id` lead to the next, if any."""
-        rows, cursor = listing.page(guild, self.query, self.query.cursor(), self.query.limit)
-        response = HttpResponse(export.to_csv(rows), content_type="text/csv; charset=utf-8")
+        text, cursor = export.csv_page(guild, self.query, self.query.cursor(), self.query.limit)
+        response = HttpResponse(text, content_type="text/csv; charset=utf-8")
         response["Content-Disposition"] = 'attachment; filename="attempts.csv"'
         if cursor:
             response["X-Next-Before"] = clock.format_time(cursor.started_at)

@@ -1,23 +1,26 @@
 """Sums for each group and currency. They come from running totals, so size does not slow them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from datetime import date
 from typing import Any, Literal
 
-from django.db.models import Sum
+from django.db.models import F, Q, QuerySet, Sum
+from msgspec.structs import asdict
 
 from attempts.ledger.models import LegacyDay
-from attempts.ledger.tallies import Tally, tally
+from attempts.ledger.tallies import Tally, dearest_keys, tally
 from attempts.ledger.tracking import tracking_start
 from attempts.values.status import EstimateStatus
-from costledger import clock
+from costledger import clock, wire
 from costledger.db.fields import ExactSum
+from costledger.db.transactions import snapshot
+from costledger.errors import Invalid
 from costledger.wire import Body
 from guilds.models import Guild
 from pricing.money import micros_text
 from reports.usage.retrospective import Retrospective, retrospective_estimates
 from reports.usage.selection import Selection
-from reports.usage.units import UnitTally, unit_tallies
+from reports.usage.units import EVERYTHING, UnitTally, unit_tallies
 
 Group = Literal[
     "summary",
@@ -51,9 +54,27 @@ def _column_of(group: Group) -> str | None:
     return {"summary": None, "analysisKind": "analysis_kind"}.get(group, group)
 
 
-def tallies_for(guild_id: str, selection: Selection, group: Group) -> list[Tally]:
-    rows = selection.attempts if selection.correlation_id else selection.totals
-    return tally(rows(guild_id), _column_of(group))
+def _rows(guild_id: str, selection: Selection) -> QuerySet[Any]:
+    return selection.attempts(guild_id) if selection.correlation_id else selection.totals(guild_id)
+
+
+def tallies_for(
+    guild_id: str, selection: Selection, group: Group, only: Q = EVERYTHING
+) -> list[Tally]:
+    return tally(_rows(guild_id, selection).filter(only), _column_of(group))
+
+
+def dearest_tallies(
+    guild_id: str, selection: Selection, group: Group, max_keys: int
+) -> tuple[list[Tally], int]:
+    """For a page: the tallies of the dearest keys, and how many keys are left out."""
+    column, rows = _column_of(group) or "guild_id", _rows(guild_id, selection)
+    keys = rows.values(column).distinct().count()
+    if keys <= max_keys:
+        return dearest_first(tallies_for(guild_id, selection, group)), 0
+    dearest = dearest_keys(rows, column, max_keys)
+    tallies = tallies_for(guild_id, selection, group, Q(**{f"{column}__in": dearest}))
+    return dearest_first(tallies), keys - len(dearest)
 
 
 class UnitSum(Body):
@@ -98,6 +119,14 @@ class Report(Body):
     retrospective: list[Retrospective]
 
 
+class NextKeys(Body):
+    after: str
+
+
+class Breakdown(Report):
+    next: NextKeys | None
+
+
 def key_text(key: Any) -> str:
     """A group's key, as a filter takes it."""
     return str(key).lower() if isinstance(key, bool) else str(key)
@@ -127,20 +156,54 @@ def legacy_totals(guild_id: str, selection: Selection) -> Legacy:
     return Legacy(int(sums["all_calls"] or 0), str(sums["tokens"] or 0))
 
 
-def is_covered(tallies: Iterable[Tally]) -> bool:
-    return all(each.covered == each.attempts for each in tallies)
+def _is_covered(guild_id: str, selection: Selection) -> bool:
+    uncovered = Q(covered=False) if selection.correlation_id else Q(covered__lt=F("attempts"))
+    return not _rows(guild_id, selection).filter(uncovered).exists()
 
 
 def report(guild: Guild, selection: Selection, group: Group) -> Report:
+    with snapshot():
+        return _report(guild, selection, group, EVERYTHING)
+
+
+def breakdown(
+    guild: Guild, selection: Selection, group: Group, after: str | None, limit: int
+) -> Breakdown:
+    """The buckets of `limit` keys. All else describes the whole selection."""
+    with snapshot():
+        only, following = _page_of_keys(_rows(guild.id, selection), group, after, limit)
+        return Breakdown(**asdict(_report(guild, selection, group, only)), next=following)
+
+
+def _page_of_keys(
+    rows: QuerySet[Any], group: Group, after: str | None, limit: int
+) -> tuple[Q, NextKeys | None]:
+    if (column := _column_of(group)) is None:
+        if after is not None:
+            raise Invalid("group=summary has one page, so it takes no `after`.")
+        return EVERYTHING, None
+    only = EVERYTHING
+    if after is not None:
+        shape = {"day": date, "verification": bool}.get(group, str)
+        only = Q(**{f"{column}__gt": wire.convert(after, shape, "after")})
+    keys = rows.filter(only).values_list(column, flat=True).distinct().order_by(column)
+    last_and_next = list(keys[limit - 1 : limit + 1])
+    if len(last_and_next) < 2:
+        return only, None
+    last = last_and_next[0]
+    return only & Q(**{f"{column}__lte": last}), NextKeys(key_text(last))
+
+
+def _report(guild: Guild, selection: Selection, group: Group, only: Q) -> Report:
     start, end = map(clock.midnight, selection.days())
-    tallies = tallies_for(guild.id, selection, group)
-    units = unit_tallies(guild.id, selection, _column_of(group))
+    tallies = tallies_for(guild.id, selection, group, only)
+    units = unit_tallies(guild.id, selection, _column_of(group), only)
     legacy, tracked_from = legacy_totals(guild.id, selection), tracking_start(guild)
     return Report(
         start=clock.format_time(start),
         end=clock.format_time(end),
         tracking_start=clock.format_time(tracked_from),
-        partial=not is_covered(tallies) or start < tracked_from or legacy.calls > 0,
+        partial=start < tracked_from or legacy.calls > 0 or not _is_covered(guild.id, selection),
         legacy=legacy,
         buckets=[_bucket(each, units.get((each.key, each.currency), [])) for each in tallies],
         retrospective=retrospective_estimates(guild.id, selection),

@@ -11,6 +11,7 @@ import msgspec
 from attempts.ledger.shapes import AttemptJson
 from attempts.values.rows import AttemptRow
 from reports.usage import listing
+from reports.usage.listing import Cursor
 from reports.usage.selection import Selection
 
 COLUMNS = (
@@ -50,5 +51,15 @@ def to_csv(rows: Sequence[AttemptRow], *, header: bool = True) -> str:
 
 
 def whole_csv(guild_id: str, selection: Selection) -> Iterator[str]:
-    for number, rows in enumerate(listing.all_pages(guild_id, selection)):
-        yield to_csv(rows, header=number == 0)
+    for number, piece in enumerate(listing.pieces(guild_id, selection)):
+        yield to_csv(piece.rows, header=number == 0)
+
+
+def csv_page(
+    guild_id: str, selection: Selection, before: Cursor | None, limit: int
+) -> tuple[str, Cursor | None]:
+    """The text, and where the next page starts."""
+    texts: list[str] = []
+    for piece in listing.pieces(guild_id, selection, before, limit):
+        texts.append(to_csv(piece.rows, header=not texts))
+    return "".join(texts), piece.next

@@ -1,15 +1,15 @@
 """Attempts a page at a time, newest first by (start, id)."""
 
-from collections import defaultdict
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
 
-from attempts.ledger.models import Attempt
+from attempts.ledger.models import Attempt, Total
 from attempts.ledger.queries import read_attempts
 from attempts.values.rows import AttemptRow
 from costledger import clock
@@ -19,6 +19,8 @@ from reports.usage.selection import Selection
 
 # A day with more matches than this is read in order of time. Fewer are found by their buckets.
 FEW_MATCHES = 5000
+# The driver holds the interpreter while it reads a query's rows, so long lists come in pieces.
+PIECE_ROWS = 500
 
 
 class Cursor(NamedTuple):
@@ -50,7 +52,6 @@ class _Stretch:
     first: date
     last: date
     matches: int = 0
-    buckets: set[UUID] = field(default_factory=set)
 
 
 def page(guild_id: str, selection: Selection, before: Cursor | None, limit: int) -> Page:
@@ -63,7 +64,7 @@ def page(guild_id: str, selection: Selection, before: Cursor | None, limit: int)
         rows = _newest_of_few(attempts, limit + 1)
     elif selection.filters():
         with snapshot():
-            rows = _filtered(attempts, _stretches(guild_id, selection, before, limit), limit + 1)
+            rows = _filtered(attempts, selection.totals(guild_id), before, limit + 1)
     else:
         rows = _newest(attempts, limit + 1)
     if len(rows) <= limit:
@@ -71,12 +72,15 @@ def page(guild_id: str, selection: Selection, before: Cursor | None, limit: int)
     return Page(rows[:limit], Cursor(rows[limit - 1].started_at, rows[limit - 1].uuid))
 
 
-def all_pages(guild_id: str, selection: Selection, limit: int = 5000) -> Iterator[list[AttemptRow]]:
-    cursor = None
+def pieces(
+    guild_id: str, selection: Selection, before: Cursor | None = None, limit: int = sys.maxsize
+) -> Iterator[Page]:
+    """Up to `limit` attempts, a few at a time. There is always a first piece."""
     while True:
-        rows, cursor = page(guild_id, selection, cursor, limit)
-        yield rows
-        if cursor is None:
+        piece = page(guild_id, selection, before, min(limit, PIECE_ROWS))
+        yield piece
+        before, limit = piece.next, limit - len(piece.rows)
+        if before is None or not limit:
             return
 
 
@@ -92,10 +96,12 @@ def _newest_of_few(attempts: QuerySet[Attempt], count: int) -> list[AttemptRow]:
 
 
 def _filtered(
-    attempts: QuerySet[Attempt], stretches: Iterator[_Stretch], count: int
+    attempts: QuerySet[Attempt], totals: QuerySet[Total], before: Cursor | None, count: int
 ) -> list[AttemptRow]:
+    if before:
+        totals = totals.filter(day__lte=before.started_at.date())
     rows: list[AttemptRow] = []
-    for stretch in stretches:
+    for stretch in _stretches(totals, count):
         within = attempts.filter(
             started_at__gte=clock.midnight(stretch.first),
             started_at__lt=clock.midnight(stretch.last + clock.DAY),
@@ -103,30 +109,23 @@ def _filtered(
         if stretch.matches > FEW_MATCHES:
             rows += _newest(within, count - len(rows))
         else:
-            rows += _newest_of_few(within.filter(bucket__in=stretch.buckets), count - len(rows))
+            in_stretch = totals.filter(day__range=(stretch.first, stretch.last))
+            buckets = set(in_stretch.values_list("bucket", flat=True))
+            rows += _newest_of_few(within.filter(bucket__in=buckets), count - len(rows))
         if len(rows) == count:
             break
     return rows
 
 
-def _stretches(
-    guild_id: str, selection: Selection, before: Cursor | None, limit: int
-) -> Iterator[_Stretch]:
-    totals = selection.totals(guild_id)
-    if before:
-        totals = totals.filter(day__lte=before.started_at.date())
-    days: dict[date, dict[UUID, int]] = defaultdict(dict)
-    for day, bucket, attempts in totals.values_list("day", "bucket", "attempts"):
-        days[day][bucket] = attempts
+def _stretches(totals: QuerySet[Total], count: int) -> Iterator[_Stretch]:
     stretch = None
-    for day in sorted(days, reverse=True):
-        matches = sum(days[day].values())
-        if stretch and (stretch.matches > limit or stretch.matches + matches > FEW_MATCHES):
+    for day, its_attempts in totals.values_list("day").annotate(Sum("attempts")).order_by("-day"):
+        matches = int(its_attempts)
+        if stretch and (stretch.matches >= count or stretch.matches + matches > FEW_MATCHES):
             yield stretch
             stretch = None
         stretch = stretch or _Stretch(first=day, last=day)
         stretch.first = day
         stretch.matches += matches
-        stretch.buckets |= days[day].keys()
     if stretch:
         yield stretch

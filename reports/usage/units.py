@@ -14,6 +14,7 @@ from pricing.money import round_to_micros, to_decimal_string
 from pricing.units import COMMON, UNITS, Unit
 from reports.usage.selection import Selection
 
+EVERYTHING = Q()
 _SUMS = ("thousandths", "lines", "priced", "cost_exact")
 
 
@@ -36,11 +37,11 @@ class UnitTally:
 
 
 def unit_tallies(
-    guild_id: str, selection: Selection, by: str | None = None
+    guild_id: str, selection: Selection, by: str | None = None, only: Q = EVERYTHING
 ) -> dict[tuple[Any, str], list[UnitTally]]:
     """By the value of a column and the currency, as tallies are."""
     tallies: dict[tuple[Any, str], dict[str, UnitTally]] = defaultdict(dict)
-    for key, currency, name, sums in _sums(guild_id, selection, by):
+    for key, currency, name, sums in _sums(guild_id, selection, by, only):
         if UNITS[name] not in COMMON:
             tally = tallies[key, currency].setdefault(name, UnitTally(UNITS[name], currency))
             for field, amount in zip(_SUMS, sums, strict=True):
@@ -49,17 +50,18 @@ def unit_tallies(
 
 
 def _sums(
-    guild_id: str, selection: Selection, by: str | None
+    guild_id: str, selection: Selection, by: str | None, only: Q
 ) -> Iterator[tuple[Any, str, str, Iterable[int]]]:
     if selection.correlation_id:
         with_lines = Q(units__isnull=False) | Q(details__isnull=False)
-        attempts = read_attempts(selection.attempts(guild_id).filter(with_lines))
+        attempts = read_attempts(selection.attempts(guild_id).filter(only, with_lines))
         for row in LineTotals.of(attempts).values():
             key = getattr(row, by) if by else None
             yield key, row.currency, row.unit, [getattr(row, field) for field in _SUMS]
         return
     columns = ["currency", "unit", *([by] if by else [])]
     measures = ExactSum("thousandths"), Sum("lines"), Sum("priced"), ExactSum("cost_exact")
-    groups = selection.line_totals(guild_id).values_list(*columns).annotate(*measures).order_by()
+    totals = selection.line_totals(guild_id).filter(only)
+    groups = totals.values_list(*columns).annotate(*measures).order_by()
     for values in groups:
         yield values[2] if by else None, values[0], values[1], values[len(columns) :]
