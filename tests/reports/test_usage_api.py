@@ -10,8 +10,9 @@ import time_machine
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from reports.pages import dashboard
 from reports.usage import listing
-from tests.support.cast import call, command, set_rate
+from tests.support.cast import browser_of, call, command, line, make_user, new_id, set_rate
 
 
 def rows_of(text):
@@ -119,6 +120,11 @@ def test_each_group_is_also_a_filter(bot, admin, group, value, key):
         "summary?range=custom&start=2001-01-01&end=2001-01-02",
         "summary?model=%00",
         "breakdown?group=mode",
+        "breakdown?limit=0",
+        "breakdown?limit=1001",
+        "breakdown?group=day&after=soon",
+        "breakdown?group=summary&after=a",
+        "breakdown?after=%00",
         "attempts?limit=101",
         "attempts?before=2027-01-01",
         "export?limit=10001",
@@ -143,7 +149,7 @@ def test_pages_hold_every_attempt_once_even_within_one_millisecond(bot, admin, f
         a["id"] for a in sorted(wanted, key=lambda a: (a["startedAt"], a["id"]), reverse=True)
     ]
     listed, cursor = [], {}
-    with patch.object(listing, "FEW_MATCHES", 12):
+    with patch.multiple(listing, FEW_MATCHES=12, PIECE_ROWS=3):
         while cursor is not None:
             query = urlencode({"range": "7d", "limit": 7} | filters | cursor)
             page, sheet = (
@@ -156,6 +162,65 @@ def test_pages_hold_every_attempt_once_even_within_one_millisecond(bot, admin, f
             assert headers == (list(cursor.values()) if cursor else [None, None])
             listed += ids
     assert listed == expected
+
+
+@pytest.mark.parametrize("by_correlation", [False, True])
+@pytest.mark.parametrize(
+    ("group", "keys"),
+    [
+        ("task", [None, "B", "a", "a ", "é"]),
+        ("day", ["2030-02-28", "2030-03-01"]),
+        ("verification", ["false", "true"]),
+        ("outcome", ["failure", "success"]),
+        ("summary", ["summary"]),
+    ],
+)
+def test_a_breakdowns_pages_add_up_to_the_whole(bot, admin, group, keys, by_correlation):
+    set_rate(lines=[line("webSearches", "0.01")])
+    shared = {"correlationId": new_id(), "usage": {"inputTokens": 5, "webSearches": 2}}
+    with time_machine.travel(datetime(2030, 2, 28, tzinfo=UTC)):
+        bot.record(*(call(task=task, **shared) for task in ("é", "a ", "a", "B", None)))
+    with time_machine.travel(datetime(2030, 3, 1, tzinfo=UTC)):
+        bot.record(call(task="a", model="free", verification=True, outcome="failure", **shared))
+        query = {"range": "7d", "group": group}
+        query |= {"correlationId": shared["correlationId"]} if by_correlation else {}
+        whole = admin.get(f"/analytics/breakdown?{urlencode(query)}")
+        pages, cursor = [], {"limit": 1}
+        while cursor:
+            page = admin.get(f"/analytics/breakdown?{urlencode(query | cursor)}")
+            pages.append(page["buckets"])
+            cursor = page["next"] and cursor | page["next"]
+    assert [{bucket["key"] for bucket in buckets} for buckets in pages] == [{key} for key in keys]
+    assert [bucket for buckets in pages for bucket in buckets] == whole["buckets"]
+    assert whole["next"] is None
+
+
+def test_partial_describes_the_whole_selection_on_every_page(bot, admin):
+    set_rate()
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=1), tick=False):
+        bot.record(call(task="a"), call(task="b"))
+        assert not admin.get("/analytics/breakdown?group=task&limit=1")["partial"]
+        bot.record(call(None, task="c"))
+        assert admin.get("/analytics/breakdown?group=task&limit=1")["partial"]
+
+
+def test_a_breakdown_has_a_thousand_keys_unless_asked_for_fewer(bot, admin):
+    bot.record(*(call(task=f"{number:04}") for number in range(1000)))
+    assert admin.get("/analytics/breakdown?group=task")["next"] is None
+    bot.record(call(task="last"))
+    page = admin.get("/analytics/breakdown?group=task")
+    assert (len(page["buckets"]), page["next"]) == (1000, {"after": "0999"})
+
+
+def test_the_page_shows_the_dearest_of_too_many_models(bot):
+    for model, tokens in {"a": 9, "b": 100, "c": 20, "d": 1}.items():
+        set_rate(model=model)
+        bot.record(call(tokens, model=model))
+    bot.record(call(model="unpriced"))
+    with patch.multiple(dashboard, EXPANDED_ROWS=2, BREAKDOWN_ROWS=2):
+        page = browser_of(make_user("alice", "admin")).get("/g/tea/")
+        models = page.context["board"].breakdowns()[0]
+    assert ([row.label for row in models.rows], models.more.label) == (["b", "c"], "3 more")
 
 
 def test_csv_columns_and_empty_cells(bot):
