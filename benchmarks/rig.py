@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -110,6 +110,20 @@ class Rig(ExitStack):
     def sandbox(self):
         port = free_port()
         return self.listening(sys.executable, "-m", "attempts.sandbox", port, port=port)
+
+    @contextmanager
+    def loading(self, url, connections, headers, body=None):
+        """Keep requests in flight in the background, whatever the answers. With a body, POSTs."""
+        options = [f"-H{name}: {value}" for name, value in headers.items()]
+        if body is not None:
+            script = self.folder / f"{uuid.uuid4().hex}.lua"
+            script.write_text(f'wrk.method, wrk.body = "POST", [==[{json.dumps(body)}]==]')
+            options += ["-s", script]
+        process = self.start("wrk", "-t1", f"-c{connections}", "-d1h", *options, url)
+        try:
+            yield
+        finally:
+            kill(process)
 
     def redis(self, port=None):
         port = port or free_port()
