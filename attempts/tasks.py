@@ -1,7 +1,10 @@
 """Celery's way in. Each task finds its work in the database, so any of them can run twice."""
 
+from celery import signals
+
 from attempts import retention
 from attempts.alerts import delivery
+from attempts.calls import local_journal
 from attempts.evaluations import store, worker
 from costledger.celery import app, is_stopping, one_at_a_time
 from guilds import directory
@@ -29,3 +32,8 @@ def purge() -> None:
 @one_at_a_time
 def clean_up() -> None:
     retention.clean_up()
+
+
+@signals.task_prerun.connect
+def _replay_the_local_journal(**_: object) -> None:
+    local_journal.start_replaying()

@@ -51,6 +51,7 @@ async def _lifespan(receive: Receive, send: Send) -> None:
     except Exception as error:
         await send({"type": "lifespan.startup.failed", "message": str(error)})
         return
+    _gateway.start()
     await send({"type": "lifespan.startup.complete"})
     await receive()
     await _gateway.drain()

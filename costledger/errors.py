@@ -60,7 +60,7 @@ class AccountingUnavailable(Refusal):
 
     def __init__(self, *, sent: bool = False) -> None:
         detail = (
-            "The provider was called, but the result could not be recorded. It may be billed."
+            "The provider was called, but the result is not in the ledger yet. It may be billed."
             if sent
             else "The ledger could not be written. Nothing was sent to a provider."
         )

@@ -54,7 +54,7 @@ def database(django_db_setup):
         cursor.execute("DELETE FROM guilds WHERE id <> %s", [HOUSE])
         Guild.objects.update(stamp=str(uuid.uuid4()))
     cache.clear()
-    for folder in ("broker", "evaluations"):
+    for folder in ("broker", "evaluations", "journal"):
         for path in (settings.DATA_DIR / folder).glob("*"):
             path.unlink()
 

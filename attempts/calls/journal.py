@@ -1,12 +1,21 @@
+import asyncio
 from uuid import UUID
 
+from attempts.calls import local_journal
 from attempts.dispatch.dispatcher import AlreadyDispatched
-from attempts.ledger.steps import OUR_CLAIM, Finalize, Reserve
-from attempts.ledger.writer import writer
+from attempts.ledger import transaction
+from attempts.ledger.backlog import Job
+from attempts.ledger.steps import OUR_CLAIM, Finalize, Reserve, Withdraw
+from attempts.ledger.writer import Commit, writer
 from attempts.values.completion import Completion
 from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import AccountingUnavailable
+
+# A result that is not committed by then is synced to a file as well.
+KEEP_LOCALLY_AFTER_SECONDS = 0.5
+# Long enough for a database to restart.
+RESULT_WAIT_SECONDS = 15
 
 
 class LedgerJournal:
@@ -17,16 +26,26 @@ class LedgerJournal:
 
     async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> AttemptRow:
         claim = OUR_CLAIM + claim
-        step = Reserve(caller=self.caller, item=reservation, endpoint=endpoint, claim=claim)
-        attempt = await writer.apply(step)
+        commit = Commit(
+            Reserve(caller=self.caller, item=reservation, endpoint=endpoint, claim=claim)
+        )
+        attempt = await commit.result(transaction.WAIT_SECONDS)
+        if attempt is None:
+            if commit.abandon():
+                withdrawal = Withdraw(self.caller, reservation.id, claim)
+                writer.submit(Job((withdrawal,), insists=True))
+            raise AccountingUnavailable
         if not attempt.is_claimed_by(claim):
             raise AlreadyDispatched
         return attempt
 
     async def finalize(self, attempt_id: UUID, completion: Completion) -> AttemptRow:
-        try:
-            return await writer.apply(
-                Finalize(self.caller, attempt_id, completion, by_dispatcher=True)
-            )
-        except AccountingUnavailable:
-            raise AccountingUnavailable(sent=True) from None
+        step = Finalize(self.caller, attempt_id, completion, by_dispatcher=True)
+        commit = Commit(step, insists=True)
+        attempt = await commit.result(KEEP_LOCALLY_AFTER_SECONDS)
+        if attempt is None:
+            await asyncio.to_thread(local_journal.keep, step)
+            attempt = await commit.result(RESULT_WAIT_SECONDS)
+        if attempt is None:
+            raise AccountingUnavailable(sent=True)
+        return attempt

@@ -11,7 +11,7 @@ from attempts.dispatch.transport import ReplyTooLarge, Response, Transport
 from attempts.protocols import base
 from attempts.protocols.base import Endpoint, Request
 from attempts.protocols.streams import EventStream, looks_like_events, read_reply
-from attempts.values.completion import Completion
+from attempts.values.completion import CLIENT_LEFT, Completion
 from attempts.values.reservation import Reservation
 
 # Enough of a reply to tell events from JSON.
@@ -34,7 +34,9 @@ class Journal(Protocol[Record]):
 
 
 class Listener(Protocol):
-    """Takes a stream as it arrives."""
+    """Whoever waits for the reply. Takes a stream as it arrives."""
+
+    has_left: bool
 
     async def open(self, record: Any, response: Response, deadline: asyncio.Timeout) -> None: ...
 
@@ -95,7 +97,10 @@ class Dispatcher:
     ) -> Dispatched[Record]:
         """Send the call once. A failure of the journal never causes a second request."""
         record = await journal.begin(call.reservation, call.endpoint.name, os.urandom(12).hex())
-        reply = await self._exchange(upstream, call, listener, record)
+        if listener and listener.has_left:
+            reply = Reply(Completion("failure", CLIENT_LEFT))
+        else:
+            reply = await self._exchange(upstream, call, listener, record)
         return Dispatched(reply, await journal.finalize(call.reservation.id, reply.completion))
 
     async def _exchange(

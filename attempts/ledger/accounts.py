@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -70,24 +70,31 @@ def caps_of(callers: Iterable[Caller], accounts: dict[str, Account] = _accounts)
             yield from account.rules_for(caller.key, caller.operator_paid).caps
 
 
-def open_accounts(guild_ids: Collection[str], *also: Query) -> tuple[dict[str, Account], list[Any]]:
+class Opened(NamedTuple):
+    accounts: dict[str, Account]
+    locked_by_others: set[str]
+    rows: list[Any]
+
+
+def open_accounts(guild_ids: Collection[str], *also: Query, skip_locked: bool) -> Opened:
     """Lock these guilds until the transaction ends, then read `also`. Deleted ones are left out.
 
-    All ledger writes for a guild are made under this lock, always taken in order of id. So the
-    code above it meets no races, and two commits cannot deadlock.
+    All ledger writes for a guild are made under this lock, taken in order of id. So the code above
+    it meets no races.
     """
-    with_house, locked = _GUILDS.query(id={HOUSE, *guild_ids}), _GUILDS.query(id=guild_ids)
-    _, guilds, *rows = bulk.read(locked.locking(skip_locked=False), with_house, *also)
+    lock = _GUILDS.query(id=guild_ids).locking(skip_locked=skip_locked)
+    locked, guilds, *rows = bulk.read(lock, _GUILDS.query(id={HOUSE, *guild_ids}), *also)
+    skipped = {guild.id for guild in guilds if guild.id in guild_ids} - {g.id for g in locked}
     house_stamp = next(guild.stamp for guild in guilds if guild.id == HOUSE)
     found, stale = {}, {}
-    for guild in guilds:
-        if guild.id in guild_ids and not guild.deleting:
+    for guild in locked:
+        if not guild.deleting:
             account = _accounts.get(guild.id)
             if account and account.stamps == (guild.stamp, house_stamp):
                 found[guild.id] = account
             else:
                 stale[guild.id] = guild
-    return found | _load_accounts(stale, house_stamp) if stale else found, rows
+    return Opened(found | _load_accounts(stale, house_stamp) if stale else found, skipped, rows)
 
 
 def _load_accounts(guilds: dict[str, _Guild], house_stamp: str) -> dict[str, Account]:

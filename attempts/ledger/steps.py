@@ -2,6 +2,7 @@
 
 reserved --> dispatching --> success | failure | uncertain
 reserved --> failure (cancelled, never sent)
+dispatching --> failure (our own call, which we did not send after all)
 """
 
 from datetime import datetime
@@ -15,7 +16,7 @@ from attempts.ledger.transaction import LedgerTransaction
 from attempts.limits.deadline import call_deadline_before
 from attempts.limits.models import Scan
 from attempts.values import rows
-from attempts.values.completion import Completion
+from attempts.values.completion import CLIENT_LEFT, WITHDRAWN, Completion
 from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import Conflict, Forbidden, NotFound
@@ -129,7 +130,25 @@ class Finalize(msgspec.Struct):
                 "An attempt that was never dispatched can only end as a failure with no usage.",
             )
         costing = Costing(attempt, ledger.account(self.caller).prices, saved_by=attempt.started_at)
-        return ledger.put(attempt, costing.ended(self.completion, ledger.now))
+        ended = costing.ended(self.completion, ledger.now)
+        if self.by_dispatcher and ended.error in (CLIENT_LEFT, WITHDRAWN):
+            ended.claim = ""
+        return ledger.put(attempt, ended)
+
+
+class Withdraw(msgspec.Struct):
+    """End an attempt as never sent, if a commit that was thought to have failed did store it."""
+
+    caller: Caller
+    id: UUID
+    claim: str
+
+    def apply(self, ledger: LedgerTransaction) -> AttemptRow:
+        attempt = ledger.get(self.caller, self.id)
+        if not attempt.is_claimed_by(self.claim):
+            return attempt
+        unsent = Completion("failure", WITHDRAWN)
+        return Finalize(self.caller, self.id, unsent, by_dispatcher=True).apply(ledger)
 
 
 class Record(_Opening, kw_only=True):

@@ -2,18 +2,19 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Protocol, Self, TypeVar
 from uuid import UUID
 
 from django.db import Error as DatabaseError
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
 from attempts.ledger.accounts import Account, caps_of, open_accounts
 from attempts.ledger.models import Attempt
 from attempts.ledger.queries import count_pending
 from attempts.ledger.totals import TotalChanges
 from attempts.limits.admission import Admission
+from attempts.limits.caps import Cap
 from attempts.limits.meters import CapMeters
 from attempts.values.rows import (
     CHANGING_COLUMNS,
@@ -27,12 +28,13 @@ from costledger import clock
 from costledger.db import bulk
 from costledger.errors import AccountingUnavailable, NotFound, Refusal
 from guilds.changes import no_such_guild
-from guilds.models import HOUSE
 
 logger = logging.getLogger(__name__)
 
 ATTEMPTS = bulk.BulkTable(Attempt, AttemptRow, key=("uuid", "guild_id"))
 RETRY_DELAYS_SECONDS = (0.02, 0.1, 0.4)
+# Longer than a silent connection or a paused writer's lock can last.
+WAIT_SECONDS = 10
 
 T = TypeVar("T")
 Result = AttemptRow | Refusal
@@ -51,24 +53,44 @@ class Step(Protocol):
 
 
 class LedgerTransaction:
-    def __init__(self, callers: Collection[Caller], **ids: Collection[UUID]) -> None:
+    def __init__(
+        self, callers: Collection[Caller], *, skip_locked: bool = False, **ids: Collection[UUID]
+    ) -> None:
         """Lock the callers' guilds, and load the attempts with these ids, of whichever guild."""
-        guild_ids = {caller.guild_id for caller in callers}
-        if any(caller.operator_paid for caller in callers):
-            guild_ids.add(HOUSE)
         # Limits seldom change, so their meters are read in the same round trip as the lock.
-        expected = CapMeters(caps_of(callers), clock.now())
-        queries = (ATTEMPTS.query(**ids), *expected.queries())
-        self._accounts, (self.loaded, *rows) = open_accounts(guild_ids, *queries)
+        caps, guild_ids = list(caps_of(callers)), set[str]()
+        # The house is locked only where the deployment has a cap, which is known for sure later.
+        while not guild_ids >= (needed := _guilds_to_lock(callers, caps)):
+            guild_ids |= needed
+            expected = CapMeters(caps, clock.now())
+            queries = (ATTEMPTS.query(**ids), *expected.queries())
+            self._accounts, self._locked_by_others, (self.loaded, *rows) = open_accounts(
+                guild_ids, *queries, skip_locked=skip_locked
+            )
+            caps = list(caps_of(callers, self._accounts))
         # Read under the locks, so that a guild's attempts never start before an earlier commit's.
         self.now = clock.now()
         self._oldest_day = self.now.date() - (RETENTION_DAYS - 1) * clock.DAY
         self._stored = {(attempt.guild_id, attempt.uuid): attempt for attempt in self.loaded}
         self._changed: dict[tuple[str, UUID], AttemptRow] = {}
         self._totals = TotalChanges()
-        meters = CapMeters(caps_of(callers, self._accounts), self.now)
+        meters = CapMeters(caps, self.now)
         stored = meters.read(rows if meters.keys == expected.keys else None)
         self.admission = Admission(meters.keys, stored, self.now, count_pending)
+
+    @classmethod
+    def for_steps(cls, steps: Sequence[Step], *, skip_locked: bool = False) -> Self:
+        callers = {step.caller for step in steps}
+        return cls(callers, skip_locked=skip_locked, uuid={step.id for step in steps})
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed)
+
+    def holds_locks_for(self, caller: Caller) -> bool:
+        return not self._locked_by_others or self._locked_by_others.isdisjoint(
+            _guilds_to_lock([caller], caps_of([caller], self._accounts))
+        )
 
     def account(self, caller: Caller) -> Account:
         try:
@@ -117,17 +139,15 @@ class LedgerTransaction:
         self.admission.save()
 
 
-class DatabaseDown(AccountingUnavailable):
-    """The fault lay with the database, and not with any step."""
+def _guilds_to_lock(callers: Iterable[Caller], caps: Iterable[Cap]) -> set[str]:
+    return {caller.guild_id for caller in callers} | {cap.scope.guild_id for cap in caps}
 
 
 def commit(steps: Sequence[Step]) -> list[Result]:
     """Apply the steps in order, in one durable transaction. A refused step fails alone."""
 
     def apply_all() -> list[Result]:
-        ledger = LedgerTransaction(
-            {step.caller for step in steps}, uuid={step.id for step in steps}
-        )
+        ledger = LedgerTransaction.for_steps(steps)
         results = [ledger.run(step) for step in steps]
         ledger.save()
         return results
@@ -137,7 +157,7 @@ def commit(steps: Sequence[Step]) -> list[Result]:
 
 def durably(work: Callable[[], T]) -> T:
     """Commit work that is safe to repeat, trying again on a new connection if it fails."""
-    delays = iter(RETRY_DELAYS_SECONDS)
+    delays, deadline = iter(RETRY_DELAYS_SECONDS), time.monotonic() + WAIT_SECONDS
     while True:
         try:
             with bulk.transaction():
@@ -145,7 +165,6 @@ def durably(work: Callable[[], T]) -> T:
         except DatabaseError as error:
             logger.warning("A ledger commit failed: %s", repr(error)[:300])
             connection.close()
-            if (delay := next(delays, None)) is None:
-                outage = isinstance(error, OperationalError | InterfaceError)
-                raise (DatabaseDown if outage else AccountingUnavailable) from None
+            if (delay := next(delays, None)) is None or time.monotonic() > deadline:
+                raise AccountingUnavailable from None
             time.sleep(delay)

@@ -12,6 +12,9 @@ Ending = Literal["success", "failure", "uncertain"]
 PENDING = ("reserved", "dispatching")
 # The error of a call that provably reached nobody, and so cannot be billed.
 NEVER_CONNECTED = "connect_failed"
+# The errors of attempts that we recorded, and then did not send.
+CLIENT_LEFT = "client_left"
+WITHDRAWN = "not_sent"
 AUTHENTICATION_FAILED = "authentication_failed"
 OUT_OF_CREDIT = "out_of_credit"
 

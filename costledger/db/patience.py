@@ -1,7 +1,11 @@
 """How long each thread waits for its database, and how long the database waits for the thread."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
+
+from django.db import connection
 
 
 class Patience(NamedTuple):
@@ -31,3 +35,16 @@ def current() -> Patience:
     if adopted := getattr(_thread, "patience", None):
         return adopted
     return COMMAND if threading.current_thread() is threading.main_thread() else REQUEST
+
+
+@contextmanager
+def of_a_command() -> Iterator[None]:
+    """For long work on a thread that is usually in a hurry."""
+    before = current()
+    connection.close()
+    adopt(COMMAND)
+    try:
+        yield
+    finally:
+        connection.close()
+        adopt(before)

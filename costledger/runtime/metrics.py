@@ -2,6 +2,7 @@
 
 import bisect
 import collections
+import math
 import time
 
 import msgspec
@@ -44,8 +45,8 @@ class Recorder:
         self.add(commit_bucket_name(bound), 1)
         self.add("commit_microseconds", round(seconds * 1e6))
 
-    def seconds_until_flush(self) -> float | None:
-        return max(self._due - time.monotonic(), 0) if self._unsaved else None
+    def seconds_until_flush(self) -> float:
+        return max(self._due - time.monotonic(), 0) if self._unsaved else math.inf
 
     def flush_if_due(self) -> None:
         if self.seconds_until_flush() != 0:
@@ -56,3 +57,8 @@ class Recorder:
         except DatabaseError:
             connection.close()
             self._due = time.monotonic() + FLUSH_SECONDS
+
+
+def count_readiness_probe() -> None:
+    """A real write, because a database that is full or read-only still answers reads."""
+    _COUNTERS.add([_Increment("readiness_probes", 1)], ("value",))

@@ -179,7 +179,7 @@ def test_when_the_ledger_is_down_the_provider_sees_nothing(sdks, provider):
 def test_a_result_that_cannot_be_written_causes_no_second_request(sdks, provider, ask):
     with (
         failing_commits(when=ends_an_attempt),
-        pytest.raises(SDK_ERRORS, match="could not be recorded") as raised,
+        pytest.raises(SDK_ERRORS, match="not in the ledger yet") as raised,
     ):
         ask(sdks)
     assert "424" in str(raised.value)

@@ -198,7 +198,7 @@ def test_the_last_event_gives_way_to_an_error_if_the_commit_fails(sdks, provider
     errors = (openai.APIError, anthropic.APIError)
     with (
         failing_commits(when=ends_an_attempt),
-        pytest.raises(errors, match="could not be recorded"),
+        pytest.raises(errors, match="not in the ledger yet"),
     ):
         list(start(sdks))
     assert len(provider.seen) == 1

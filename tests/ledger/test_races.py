@@ -91,9 +91,9 @@ def test_a_step_that_crashes_does_not_take_its_shared_commit_with_it(guild):
     release = threading.Event()
     with ThreadPoolExecutor(7) as pool:
         pool.submit(writer.commit, [Stalling(release)])
-        wait_for(writer._jobs.empty)
+        wait_for(lambda: writer._in_hand)
         futures = [pool.submit(writer.commit, [step]) for step in [Stalling(None), *good]]
-        wait_for(lambda: writer._jobs.qsize() >= 5 or futures[-1].done())
+        wait_for(lambda: writer._inbox.qsize() >= 5 or futures[-1].done())
         release.set()
     with pytest.raises(AccountingUnavailable):
         futures[0].result()

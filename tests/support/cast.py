@@ -12,6 +12,7 @@ from django.core.management import call_command
 from django.db import OperationalError, transaction
 from django.test import Client
 
+from attempts.calls import journal
 from attempts.ledger import transaction as ledger_transaction
 from attempts.ledger.models import Attempt
 from attempts.ledger.queries import read_attempts
@@ -115,6 +116,7 @@ def failing_commits(times=10**9, *, after_commit=False, when=lambda ledger: True
     with (
         patch.object(ledger_transaction.LedgerTransaction, "save", faulty_save),
         patch.object(ledger_transaction, "RETRY_DELAYS_SECONDS", (0, 0, 0)),
+        patch.object(journal, "RESULT_WAIT_SECONDS", 0.2),
     ):
         yield failures
 

@@ -1,6 +1,7 @@
 """Real processes of costledger, Celery and Redis."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -72,6 +73,11 @@ class Processes:
             cursor.execute(f"CREATE DATABASE {name}")
         self._databases.append(name)
         return database_url(name)
+
+    def copy_of_data_folder(self):
+        """With this test's keys, and out of sight of the servers in this process."""
+        shutil.copytree(settings.DATA_DIR / "keys", self.folder / "data/keys")
+        return self.folder / "data"
 
     def environment(self, **env):
         ours = {"DATABASE_URL": database_url(), "COSTLEDGER_DATA_DIR": str(settings.DATA_DIR)}

@@ -6,12 +6,14 @@ import re
 from django.conf import settings
 from django.db import Error as DatabaseError
 
+from attempts.calls import local_journal
 from attempts.calls.destinations import Destination, DestinationCache
 from attempts.dispatch import transport
 from attempts.dispatch.dispatcher import Call, Dispatcher
 from attempts.intake.gateway import requests, responses
 from attempts.intake.gateway.headers import for_caller, for_provider, read_headers
 from attempts.intake.gateway.responses import ClientStream
+from attempts.ledger.writer import writer
 from attempts.protocols import ENDPOINTS, PROTOCOLS, protocol_of_sdk
 from attempts.protocols.base import Endpoint, Protocol
 from costledger.db.transactions import in_thread
@@ -20,7 +22,7 @@ from costledger.http import bodies, open_files
 from costledger.http.bodies import BodyMemory, Receive, Scope, Send
 from costledger.http.middleware import check_origin
 from costledger.http.shares import Busy, Shares
-from costledger.models import Deployment
+from costledger.runtime.metrics import count_readiness_probe
 from guilds.keys import digest
 from guilds.providers import get_provider
 
@@ -64,10 +66,13 @@ class Gateway:
     async def is_ready(self) -> bool:
         try:
             async with asyncio.timeout(READY_TIMEOUT_SECONDS):
-                await in_thread(Deployment.objects.get)
+                await in_thread(count_readiness_probe)
         except (DatabaseError, TimeoutError):
             return False
-        return True
+        return not writer.is_failing
+
+    def start(self) -> None:
+        local_journal.start_replaying()
 
     async def drain(self) -> None:
         """Wait for calls whose clients have left: they have still to be recorded."""
@@ -96,15 +101,16 @@ class Gateway:
                 return
             call = await requests.receive_call(endpoint, name, headers, forwarded, receive, memory)
             call.query, call.caller_used_bearer = query, used_bearer
-            await self._meter(destination, call, receive, send)
+            with ClientStream(receive, send) as stream:
+                await self._meter(destination, call, stream, send)
         finally:
             memory.release()
             self._slots.give_back(guild_id)
 
     async def _meter(
-        self, destination: Destination, call: Call, receive: Receive, send: Send
+        self, destination: Destination, call: Call, stream: ClientStream, send: Send
     ) -> None:
-        protocol, stream = call.endpoint.protocol, ClientStream(receive, send)
+        protocol = call.endpoint.protocol
         try:
             sent = await self._dispatcher.dispatch(
                 destination.journal, destination.upstream, call, stream

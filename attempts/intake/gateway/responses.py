@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from typing import Self
 from uuid import UUID
 
 from django.conf import settings
@@ -58,19 +59,29 @@ async def refuse(send: Send, protocol: Protocol, refusal: Refusal, extra: RawHea
 
 
 class ClientStream:
-    """If the client leaves, the provider gets a short while longer to report its usage."""
+    """Watches for the client to leave. A provider that is streaming then gets a short while
+    longer to report its usage."""
 
     def __init__(self, receive: Receive, send: Send) -> None:
         self._receive, self._send = receive, send
-        self._watcher: asyncio.Task[None] | None = None
-        self._left = False
+        self._deadline: asyncio.Timeout | None = None
+        self.has_left = False
+
+    def __enter__(self) -> Self:
+        self._watcher = asyncio.create_task(self._watch())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._watcher.cancel()
 
     @property
     def is_open(self) -> bool:
-        return self._watcher is not None
+        return self._deadline is not None
 
     async def open(self, record: AttemptRow, response: Response, deadline: asyncio.Timeout) -> None:
-        self._watcher = asyncio.create_task(self._watch(deadline))
+        self._deadline = deadline
+        if self.has_left:
+            self._shorten_deadline()
         headers = [
             *reply_headers(response, record),
             (b"cache-control", b"no-cache"),
@@ -83,22 +94,25 @@ class ClientStream:
             await self._offer(type="http.response.body", body=events, more_body=True)
 
     async def end(self, last_events: bytes) -> None:
-        if self._watcher:
-            self._watcher.cancel()
         await self._offer(type="http.response.body", body=last_events)
 
     async def _offer(self, **message: object) -> None:
-        if self._left:
+        if self.has_left:
             return
         try:
             await self._send(message)
         except (OSError, RuntimeError):
-            self._left = True
+            self.has_left = True
 
-    async def _watch(self, deadline: asyncio.Timeout) -> None:
+    async def _watch(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
-        self._left = True
+        self.has_left = True
+        self._shorten_deadline()
+
+    def _shorten_deadline(self) -> None:
+        if self._deadline is None:
+            return
         sooner = asyncio.get_running_loop().time() + settings.STREAM_GRACE_SECONDS
         with suppress(RuntimeError):  # The provider's side may have ended meanwhile.
-            deadline.reschedule(min(sooner, deadline.when() or sooner))
+            self._deadline.reschedule(min(sooner, self._deadline.when() or sooner))

@@ -1,11 +1,12 @@
 """The database's file. Connecting never creates it: a mistyped path would look like no usage."""
 
-import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from django.db import connection
+
+from costledger.files import sync
 
 
 def database_file() -> Path:
@@ -44,14 +45,6 @@ def is_open_elsewhere(path: Path) -> bool:
 
 
 def move_durably(source: Path, target: Path) -> None:
-    _sync(source)
+    sync(source)
     source.replace(target)
-    _sync(target.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    sync(target.parent)

@@ -5,6 +5,7 @@ from django.core.management.commands import migrate
 from django.db import connection
 
 from costledger.cli.commands import reporting_errors
+from costledger.db import patience
 from costledger.db.migrating import ResumableExecutor, migration_lock
 from costledger.db.sqlite.files import create_database_file
 
@@ -28,5 +29,5 @@ class Command(migrate.Command):
         executor = patch.object(
             migrate, "MigrationExecutor", lambda _, progress: ResumableExecutor(progress)
         )
-        with migration_lock(), executor:
+        with patience.of_a_command(), migration_lock(), executor:
             super().handle(*args, **options)
