@@ -74,6 +74,7 @@ if PUBLIC_URL.startswith("https://"):
 BODY_MEMORY_MIB = setting("COSTLEDGER_BODY_MEMORY_MIB", 256, Annotated[int, Meta(ge=200)])
 BODY_TIMEOUT_SECONDS = setting("COSTLEDGER_BODY_TIMEOUT_SECONDS", 30, Seconds)
 DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # An import has a checkbox for each model.
 ROOT_URLCONF = "costledger.urls"
 APPEND_SLASH = False
 # The gateway bypasses Django, whose request cycle takes longer than a whole gateway call.
@@ -168,7 +169,10 @@ ACCOUNT_ADAPTER = "guilds.pages.sign_in.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
-SILENCED_SYSTEM_CHECKS = ["models.W036"]  # MySQL skips allauth's constraints on email addresses.
+SILENCED_SYSTEM_CHECKS = [
+    "models.W036",  # MySQL skips allauth's constraints on email addresses.
+    "models.W037",  # It also indexes every attempt where the others index pending ones.
+]
 SOCIALACCOUNT_ADAPTER = "guilds.discord.SocialAccountAdapter"
 DISCORD_URL = setting("COSTLEDGER_DISCORD_URL", "https://discord.com", Origin).rstrip("/")
 DISCORD_APP = environment.together(

@@ -20,6 +20,8 @@ GuildName = Annotated[str, wire.printable(100)]
 # Sent under the guild's lock when someone other than an operator deletes it. A higher app
 # objects by raising a refusal.
 member_deleting_guild = Signal()
+# Sent under that lock as any guild is closed, and so its attempts will never end.
+closing_guild = Signal()
 # Sent before a deleted guild's rows go, for data that is kept outside the database.
 purging_guild = Signal()
 
@@ -74,6 +76,7 @@ def delete_guild(guild_id: str, actor: str, *, by_operator: bool) -> None:
     with locked(guild_id) as guild:
         if not by_operator:
             member_deleting_guild.send(Guild, guild_id=guild_id)
+        closing_guild.send(Guild, guild_id=guild_id)
         Guild.objects.filter(id=guild_id).update(deleting=True)
         expire_cached_access()
     with locked(HOUSE):

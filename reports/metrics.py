@@ -50,7 +50,9 @@ def _oldest_pending_seconds() -> float:
     starts = [
         start
         for guild_id in set(totals.values_list("guild_id", flat=True))
-        for start in pending_attempts(guild_id, since).values_list("started_at", flat=True)
+        for start in pending_attempts(guild_id, clock.midnight(since)).values_list(
+            "started_at", flat=True
+        )
     ]
     return (clock.now() - min(starts)).total_seconds() if starts else 0
 

@@ -1,8 +1,9 @@
 """Daily totals from the system that costledger replaces."""
 
-from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Iterable
 from datetime import date
+from itertools import groupby
+from operator import attrgetter
 
 from attempts.ledger.models import LegacyDay
 from attempts.limits.quota import QUOTA_DAYS, QuotaRow
@@ -15,6 +16,7 @@ from guilds.models import Guild
 
 COLUMNS = ("guild_id", "day", "calls", "input_tokens")
 _COUNTS = COLUMNS[2:]
+_guild_of = attrgetter("guild_id")
 _LEGACY_DAYS = BulkTable(LegacyDay, QuotaRow, key=("guild_id", "day"))
 
 
@@ -45,20 +47,25 @@ def read_legacy(data: bytes) -> list[QuotaRow]:
 
 
 def import_legacy(days: list[QuotaRow], actor: str) -> int:
-    """Replace these days and move the quota by the difference. Return how many changed."""
-    guild_ids = sorted({day.guild_id for day in days})
-    with ExitStack() as locks:
-        for guild_id in guild_ids:
-            locks.enter_context(locked(guild_id))
-        stored = {(row.guild_id, row.day): row for row in _LEGACY_DAYS.select(guild_id=guild_ids)}
+    """Replace these days and move the quota by the difference. Return how many changed.
+
+    Guild by guild, so that each is locked for a moment only. Running it again finishes it.
+    """
+    by_guild = groupby(sorted(days, key=_guild_of), _guild_of)
+    return sum(_import_guild(guild_id, its_days, actor) for guild_id, its_days in by_guild)
+
+
+def _import_guild(guild_id: str, days: Iterable[QuotaRow], actor: str) -> int:
+    with locked(guild_id):
+        stored = {row.day: row for row in _LEGACY_DAYS.select(guild_id=[guild_id])}
         changes = []
         for new in days:
-            old = stored.get((new.guild_id, new.day), QuotaRow(new.guild_id, new.day))
+            old = stored.get(new.day, QuotaRow(guild_id, new.day))
             if new != old:
                 more = (new.calls - old.calls, new.input_tokens - old.input_tokens)
-                changes.append(QuotaRow(new.guild_id, new.day, *more))
+                changes.append(QuotaRow(guild_id, new.day, *more))
         _LEGACY_DAYS.add(changes, _COUNTS)
         QUOTA_DAYS.add(changes, _COUNTS)
-        for guild_id, changed in Counter(change.guild_id for change in changes).items():
-            audit(guild_id, actor, "legacy.imported", days=changed)
+        if changes:
+            audit(guild_id, actor, "legacy.imported", days=len(changes))
     return len(changes)

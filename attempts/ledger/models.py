@@ -71,6 +71,11 @@ class Attempt(BucketedModel):
             # A filter is first resolved to buckets, so this one index serves them all.
             models.Index(fields=["guild", "bucket", "started_at"], name="attempts_by_bucket"),
             models.Index(fields=["correlation_id"], name="attempts_by_correlation"),
+            models.Index(
+                fields=["guild", "completed_at", "started_at"],
+                condition=models.Q(completed_at__isnull=True),
+                name="attempts_pending",
+            ),
         ]
 
     def __str__(self) -> str:

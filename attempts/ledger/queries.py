@@ -1,14 +1,13 @@
 """Reads attempts and running totals as plain rows."""
 
 from collections.abc import Iterator
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Count, Q, QuerySet, Sum
 
 from attempts.ledger.models import Attempt, Total
 from attempts.ledger.totals import MEASURES, TotalRow
-from attempts.values.completion import PENDING
 from attempts.values.rows import DIMENSIONS, AttemptRow
 from costledger import clock
 from costledger.db.fields import ExactSum
@@ -83,9 +82,8 @@ def attempts_in(guild_id: str, totals: QuerySet[Total]) -> QuerySet[Attempt]:
     return Attempt.objects.of(guild_id).filter(bucket__in=buckets)
 
 
-def pending_attempts(guild_id: str, since: date, **dimensions: str) -> QuerySet[Attempt]:
-    totals = Total.objects.of(guild_id).filter(day__gte=since, outcome__in=PENDING, **dimensions)
-    return attempts_in(guild_id, totals).filter(started_at__gte=clock.midnight(since))
+def pending_attempts(guild_id: str, since: datetime) -> QuerySet[Attempt]:
+    return Attempt.objects.of(guild_id).filter(completed_at__isnull=True, started_at__gte=since)
 
 
 def models_in_use(guild_id: str) -> list[tuple[str, str]]:
@@ -97,4 +95,4 @@ def models_in_use(guild_id: str) -> list[tuple[str, str]]:
 
 
 def count_pending(guild_id: str, key: str, since: datetime) -> int:
-    return pending_attempts(guild_id, since.date(), key=key).filter(started_at__gt=since).count()
+    return pending_attempts(guild_id, since).filter(key=key).exclude(started_at=since).count()

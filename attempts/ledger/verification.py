@@ -49,7 +49,8 @@ def verify_deployment() -> list[str]:
     start = clock.window_start()
     with snapshot():
         meters = MeterChanges()
-        for row in read_totals(Total.across_guilds.filter(day__gte=start, operator_paid=True)):
+        paid_for = Total.across_guilds.filter(day__gte=start, operator_paid=True)
+        for row in read_totals(paid_for.filter(guild__deleting=False)):
             meters.count(row, row.attempts, row.cost_micros, row.hold_micros)
         return list(verify_meters(HOUSE, start, meters, at_least=True))
 

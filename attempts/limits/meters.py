@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date, datetime
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
@@ -11,7 +12,7 @@ import msgspec
 from attempts.limits.caps import Cap
 from attempts.limits.models import Meter
 from attempts.limits.quota import QUOTA_DAYS
-from attempts.limits.scopes import WholeGuild, scopes_counting
+from attempts.limits.scopes import Ceiling, Deployment, WholeGuild, scopes_counting
 from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.db import bulk
@@ -88,6 +89,9 @@ class MeterChanges(dict[MeterKey, Reading]):
 
     def save(self) -> None:
         changed = [change for change in self.values() if change.refusals or any(change.amounts)]
+        changed.sort(
+            key=attrgetter("key")
+        )  # Guilds share the house's meters, and must not deadlock.
         METERS.add(changed, ("attempts", "refusals", "spent_micros", "held_micros"))
 
 
@@ -103,6 +107,15 @@ def _by_key(readings: list[Reading]) -> MeterChanges:
 def read_meters(keys: Collection[MeterKey]) -> MeterChanges:
     """The stored readings. One that does not exist yet reads as zero."""
     return _by_key(bulk.read(_query(keys))[0])
+
+
+def release_deployment_holds(guild_id: str, **_: Any) -> None:
+    """What the deployment holds for a guild is what that guild's ceiling holds."""
+    changes = MeterChanges()
+    for meter in Meter.objects.of(guild_id).filter(scope=Ceiling.name).exclude(held_micros=0):
+        key = (Deployment.guild_id, meter.period, Deployment.name, meter.currency)
+        changes[key].held_micros -= meter.held_micros
+    changes.save()
 
 
 class CapMeters:

@@ -38,7 +38,9 @@ def usage(request: HttpRequest, principal: Principal) -> HttpResponse:
     if not (Total.objects.of(guild.id).exists() or LegacyDay.objects.of(guild.id).exists()):
         return show(request, "reports/onboarding", **first_steps(request, guild))
     overdue = call_deadline_before(clock.now())
-    pending = pending_attempts(guild.id, filters.start, outcome="dispatching")
+    pending = pending_attempts(guild.id, clock.midnight(filters.start)).filter(
+        outcome="dispatching"
+    )
     return show(
         request,
         "reports/usage",

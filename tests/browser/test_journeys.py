@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from guilds import providers
 from guilds.directory import create_guild
 from pricing.models import Rate
+from pricing.units import INPUT
 from tests.browser.conftest import serious_findings
 from tests.support import provider as act
 from tests.support.cast import call, set_rate
@@ -96,7 +97,9 @@ def test_importing_chooses_the_models_in_use(bot, sign_in):
         assert serious_findings(page) == []
         click(page, "Import the chosen rates")
         expect(page.get_by_role("status")).to_contain_text(news)
-    assert [(rate.model, rate.input) for rate in Rate.objects.of("tea")] == [("used", 1_000_000)]
+    assert [(rate.model, rate.tariff.usual_price(INPUT)) for rate in Rate.objects.of("tea")] == [
+        ("used", 1_000_000)
+    ]
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])

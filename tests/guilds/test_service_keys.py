@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from attempts.ledger import verification
 from costledger.errors import Forbidden
 from guilds import directory, keys, providers
 from guilds.models import HOUSE, AuditRecord
@@ -89,6 +90,20 @@ def test_a_guild_cannot_undo_what_the_operator_paid(fleet, admin):
     assert admin.send("POST", f"/attempts/{attempt['id']}/release").status_code == 403
     with pytest.raises(Forbidden):
         directory.delete_guild("tea", "alice", by_operator=False)
+
+
+def test_deleting_a_guild_frees_what_it_held_of_the_deployments_budget(fleet):
+    set_rate(HOUSE, outputPerMillion="1")
+    command("limits", "--house", "--set", '{"currency": "USD", "dailyBudget": "0.001"}')
+    other = Api("42", fleet.key)
+    other.put("", name="Other")
+    bounds = {"maxInputTokens": 0, "maxOutputTokens": 600}
+    assert fleet.dispatched(**bounds)["holdMicros"] == "600"
+    assert other.reserve(**bounds)["refused"] == "budget_exceeded"
+    directory.delete_guild("tea", "root", by_operator=True)
+    assert verification.verify_deployment() == []
+    assert other.reserve(**bounds)["holdMicros"] == "600"
+    assert other.reserve(**bounds)["refused"] == "budget_exceeded"
 
 
 def test_detaching_takes_the_guild_away(fleet):

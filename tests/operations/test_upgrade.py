@@ -87,7 +87,7 @@ def test_a_ledger_gives_the_same_reports_after_the_upgrade(old, spawn, database,
     after = json.loads(script(spawn, "read", key))
     for name, report in before.items():
         assert as_far_as(report, after[name]) == report, name
-    assert all(bool(each["gaps"]) != each["covered"] for each in after["attempts"])
+    assert [each for each in after["attempts"] if bool(each["gaps"]) == each["covered"]] == []
     assert len(after["attempts"]) == 1214 and after["filtered"]
     assert succeed(spawn, "verify").startswith("ok")
 
