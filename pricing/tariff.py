@@ -11,7 +11,7 @@ import msgspec
 
 from pricing.lines import Choice, Circumstances, Line, choose
 from pricing.money import MILLION, round_to_micros
-from pricing.units import COMMON, INPUT, OUTPUT, REQUESTS, UNITS, IfUnpriced, Unit
+from pricing.units import COMMON, INPUT, OUTPUT, REASONING, REQUESTS, UNITS, IfUnpriced, Unit
 from pricing.usage import Quantity, Usage, thousandths
 
 MAX_REMEMBERED_CIRCUMSTANCES = 64
@@ -161,6 +161,11 @@ def _is_listed(unit: Unit, prices: Prices) -> bool:
     return False
 
 
+def _stands_in_for_its_whole(unit: Unit, quantities: dict[Unit, Quantity]) -> bool:
+    """Reasoning never does: stored costs with no output count were made without it."""
+    return unit is not REASONING and not any(whole in quantities for whole in unit.wholes)
+
+
 def _shares(
     quantities: dict[Unit, Quantity], prices: Prices, gaps: list[str]
 ) -> Iterator[tuple[Unit, Exact]]:
@@ -168,7 +173,7 @@ def _shares(
     shares: dict[Unit, Exact] = {
         unit: quantity if isinstance(quantity, int) else Fraction(thousandths(quantity), 1000)
         for unit, quantity in quantities.items()
-        if _is_listed(unit, prices) or not any(whole in quantities for whole in unit.wholes)
+        if _is_listed(unit, prices) or _stands_in_for_its_whole(unit, quantities)
     }
     for unit in _OVERLAPS if quantities.keys() - COMMON.keys() else ():
         if unit not in shares and all(map(shares.get, unit.part_of)):

@@ -125,8 +125,11 @@ def recomputed_cost(attempt: AttemptRow) -> Cost:
 
 
 def explained_cost(attempt: AttemptRow) -> Cost:
+    """Whether an attempt is covered stays as the release that ended it judged."""
     cost = recomputed_cost(attempt)
-    if cost.covered and not attempt.covered:
+    if attempt.covered:
+        cost.gaps.clear()
+    elif cost.covered:
         # Format 1 wanted an output count even where output could not have cost anything.
         cost.gaps.append("The count of output tokens is unknown.")
     return cost

@@ -61,8 +61,8 @@ def _verify_attempts(guild_id: str, start: date, attempts: QuerySet[Attempt]) ->
         cost = recomputed_cost(attempt)
         if (cost.exact, cost.micros) != (attempt.cost_exact, attempt.cost_micros):
             yield f"attempt {attempt.uuid}: its cost is {attempt.cost_micros}, not {cost.micros}"
-        if attempt.covered and cost.gaps:
-            yield f"attempt {attempt.uuid}: it is marked as covered. {cost.gaps[0]}"
+        if attempt.covered and cost.exact is None:
+            yield f"attempt {attempt.uuid}: it is marked as covered, and has no cost"
         if attempt.day != attempt.started_at.date():
             yield f"attempt {attempt.uuid}: it is filed under the wrong day"
         lines.count(attempt, +1)
