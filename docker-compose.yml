@@ -19,6 +19,8 @@ x-costledger: &costledger
       condition: service_completed_successfully
     redis:
       condition: service_healthy
+  # Results that wait out an outage of the database must outlive their container.
+  volumes: [data:/data]
   # Longer than the call deadline, so that calls in flight are recorded.
   stop_grace_period: 11m
 
@@ -68,6 +70,7 @@ services:
       interval: 5s
 
 volumes:
+  data:
   postgres:
   mysql:
   redis:
