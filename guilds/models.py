@@ -5,6 +5,7 @@ from django.db import models
 
 from costledger import clock
 from costledger.db.fields import EncryptedField, VerbatimField
+from guilds.presets import PRESETS, Quirks, preset_of
 from guilds.tenancy import ImmutableModel, TenantModel
 
 # The operator's own row among the guilds. House rates, service keys, shared credentials and
@@ -109,11 +110,19 @@ def protocol_choices() -> dict[str, str]:
     return PROTOCOL_LABELS
 
 
+def preset_choices() -> dict[str, str]:
+    return {name: preset.label for name, preset in PRESETS.items()}
+
+
 class Provider(models.Model):
     name = VerbatimField(max_length=48, unique=True)
     protocol = models.CharField(max_length=16, choices=protocol_choices)
     base_url = models.CharField(
         "base URL", max_length=500, help_text="What the provider's own SDK takes as its base."
+    )
+    preset = models.CharField(max_length=32, blank=True, choices=preset_choices)
+    list_prices = models.BooleanField(
+        default=False, help_text="Use the preset's list prices for models that have no rate."
     )
 
     class Meta:
@@ -122,6 +131,11 @@ class Provider(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def quirks(self) -> Quirks:
+        preset = preset_of(self.preset, self.base_url)
+        return preset.quirks if preset else Quirks()
 
 
 class Credential(TenantModel):
@@ -134,6 +148,8 @@ class Credential(TenantModel):
     sealed_secret = EncryptedField()
     status = models.CharField(max_length=16, choices=Status, default=Status.UNTESTED)
     set_at = models.DateTimeField(default=clock.now)
+    # For calls that name no provider. Where none of a protocol is marked, the oldest is taken.
+    is_default = models.BooleanField(default=False)
 
     class Meta(TenantModel.Meta):
         db_table = "guild_credentials"

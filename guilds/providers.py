@@ -1,15 +1,41 @@
 """Providers' addresses, which only an operator sets, and each guild's credentials for them."""
 
+from django.dispatch import Signal
+
 from costledger import clock, keyring, wire
 from costledger.addresses import Secret, clean_base_url
 from costledger.errors import Conflict, Invalid, NotFound
-from guilds.changes import audit, expire_cached_access, locked
+from guilds.changes import audit, expire_cached_access, expire_cached_terms, locked
 from guilds.models import HOUSE, Credential, Provider
+from guilds.presets import get_preset
+
+# Sent before a provider first takes list prices, for the app that keeps them.
+list_prices_wanted = Signal()
 
 
-def save_provider(name: str, protocol: str, base_url: str, actor: str, *, new: bool) -> Provider:
+def save_provider(
+    name: str,
+    protocol: str,
+    base_url: str,
+    actor: str,
+    *,
+    new: bool,
+    preset: str = "",
+    list_prices: bool = False,
+) -> Provider:
     wire.convert(name, wire.Name, "name")
-    fields = {"protocol": protocol, "base_url": clean_base_url(base_url)}
+    if preset and get_preset(preset).protocol != protocol:
+        raise Invalid(f"The preset {preset} does not speak {protocol}.")
+    if list_prices and not (preset and get_preset(preset).vendor):
+        raise Invalid("List prices need a preset that has some.")
+    fields = {
+        "protocol": protocol,
+        "base_url": clean_base_url(base_url),
+        "preset": preset,
+        "list_prices": list_prices,
+    }
+    if list_prices:
+        list_prices_wanted.send(Provider)
     with locked(HOUSE):
         provider = Provider.objects.filter(name=name).first()
         if provider and {field: getattr(provider, field) for field in fields} == fields:
@@ -18,6 +44,7 @@ def save_provider(name: str, protocol: str, base_url: str, actor: str, *, new: b
             raise Conflict("provider_exists", f"The provider {name} exists, with other settings.")
         provider, _ = Provider.objects.update_or_create(name=name, defaults=fields)
         audit(HOUSE, actor, "provider.saved", name=name, **fields)
+        expire_cached_terms(HOUSE)
         expire_cached_access()
     return provider
 

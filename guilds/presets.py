@@ -1,0 +1,91 @@
+"""What is known of well-known providers, so that nobody has to type it."""
+
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import urlsplit
+
+from costledger.errors import NotFound
+
+
+@dataclass(frozen=True)
+class Quirks:
+    needs_key: bool = True
+    refuses_stream_options: bool = False  # It sends a stream's usage unasked.
+    states_cost: bool = False  # The cost in its replies is what it bills, in USD.
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    label: str
+    base_url: str
+    key_variable: str = ""  # Where its SDK looks for the key.
+    vendor: str = ""  # Its id in the catalogue of list prices.
+    protocol: str = "openai"  # Which also says in what header the key goes.
+    quirks: Quirks = Quirks()
+
+
+def _remote(name: str, label: str, address: str, vendor: str = "", **quirks: bool) -> Preset:
+    variable = f"{name.upper()}_API_KEY"
+    return Preset(name, label, f"https://{address}", variable, vendor, quirks=Quirks(**quirks))
+
+
+def _local(name: str, label: str, port: int) -> Preset:
+    return Preset(name, label, f"http://localhost:{port}/v1", quirks=Quirks(needs_key=False))
+
+
+_ALL = (
+    _remote("openai", "OpenAI", "api.openai.com/v1", "openai"),
+    Preset(
+        "anthropic",
+        "Anthropic",
+        "https://api.anthropic.com",
+        "ANTHROPIC_API_KEY",
+        "anthropic",
+        protocol="anthropic",
+    ),
+    Preset("jev", "Jev", "https://api.typesafe.ai", "TYPESAFE_API_KEY", "typesafe", protocol="jev"),
+    _remote("openrouter", "OpenRouter", "openrouter.ai/api/v1", "openrouter", states_cost=True),
+    _remote("xai", "xAI", "api.x.ai/v1", "x-ai", states_cost=True),
+    _remote("groq", "Groq", "api.groq.com/openai/v1", "groq"),
+    _remote("mistral", "Mistral", "api.mistral.ai/v1", "mistral", refuses_stream_options=True),
+    _remote("deepseek", "DeepSeek", "api.deepseek.com", "deepseek"),
+    _remote("together", "Together", "api.together.ai/v1", "together"),
+    _remote("fireworks", "Fireworks", "api.fireworks.ai/inference/v1", "fireworks"),
+    _remote("cerebras", "Cerebras", "api.cerebras.ai/v1", "cerebras"),
+    _remote("perplexity", "Perplexity", "api.perplexity.ai/v1", "perplexity", states_cost=True),
+    _remote("moonshot", "Moonshot", "api.moonshot.ai/v1", "moonshotai"),
+    _remote("zai", "Z.ai", "api.z.ai/api/paas/v4", "zai"),
+    _remote("voyage", "Voyage", "api.voyageai.com/v1", "voyageai"),
+    _remote("deepinfra", "DeepInfra", "api.deepinfra.com/v1/openai", states_cost=True),
+    Preset(
+        "vercel",
+        "Vercel AI Gateway",
+        "https://ai-gateway.vercel.sh/v1",
+        "AI_GATEWAY_API_KEY",
+        quirks=Quirks(states_cost=True),
+    ),
+    _local("ollama", "Ollama", 11434),
+    _local("vllm", "vLLM", 8000),
+    _local("llamacpp", "llama.cpp", 8080),
+    _local("lmstudio", "LM Studio", 1234),
+)
+PRESETS = {preset.name: preset for preset in _ALL}
+
+
+def get_preset(name: str) -> Preset:
+    if name not in PRESETS:
+        detail = f"There is no preset {name[:40]!r}. There are: {', '.join(PRESETS)}."
+        raise NotFound(detail, "preset_not_found")
+    return PRESETS[name]
+
+
+@cache
+def _by_host() -> dict[str | None, Preset]:
+    """A local address says nothing of what listens there."""
+    return {urlsplit(each.base_url).hostname: each for each in _ALL if each.quirks.needs_key}
+
+
+def preset_of(name: str, base_url: str) -> Preset | None:
+    """The named one, or else the one whose host this is, exactly."""
+    return PRESETS.get(name) or _by_host().get(urlsplit(base_url).hostname)
