@@ -29,31 +29,50 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
-document.querySelector("[data-filter]")?.addEventListener("input", ({ target }) => {
-  const wanted = target.value.toLowerCase();
-  for (const row of document.querySelectorAll("[data-name]")) {
-    row.hidden = !row.dataset.name.toLowerCase().includes(wanted);
-  }
-});
+const choices = document.querySelector("[data-choices]");
+if (choices) {
+  const rows = [...choices.querySelectorAll("[data-name]")].map((row) => ({ row, box: row.querySelector("input") }));
+  const showTally = () => {
+    const count = (test) => rows.filter(test).length.toLocaleString("en");
+    const tally = `${count(({ row }) => !row.hidden)} shown, ${count(({ box }) => box.checked)} chosen`;
+    choices.querySelector("[data-tally]").textContent = tally;
+  };
+  choices.addEventListener("input", () => {
+    const wanted = choices.querySelector("[data-filter]").value.trim().toLowerCase();
+    for (const { row } of rows) row.hidden = !row.dataset.name.toLowerCase().includes(wanted);
+    showTally();
+  });
+  choices.addEventListener("click", ({ target }) => {
+    if (!target.dataset.choose) return;
+    for (const { row, box } of rows) {
+      box.checked = target.dataset.choose === "all" && !box.disabled && (box.checked || !row.hidden);
+    }
+    showTally();
+  });
+  // The server takes a thousand fields at most, and a sheet may have more models than that.
+  choices.addEventListener("formdata", ({ formData }) => formData.set("offer", formData.getAll("offer").join()));
+  showTally();
+}
 
-const showLineButtons = () => {
-  for (const button of document.querySelectorAll("[data-add-line], [data-clear-line]")) button.hidden = false;
+const showScriptedControls = () => {
+  const scripted = "[data-filter], [data-choose], [data-add-line], [data-remove-line]";
+  for (const control of document.querySelectorAll(scripted)) control.hidden = false;
 };
-showLineButtons();
+showScriptedControls();
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-add-line]")) {
     const template = target.closest("details").querySelector("template");
     const total = target.form.elements["lines-TOTAL_FORMS"];
     template.insertAdjacentHTML("beforebegin", template.innerHTML.replaceAll("__prefix__", total.value++));
-    showLineButtons();
+    showScriptedControls();
     template.previousElementSibling.querySelector("select").focus();
   }
-  if (target.matches("[data-clear-line]")) {
-    // The server drops an empty line, and the others keep their numbers.
+  if (target.matches("[data-remove-line]")) {
+    // Disabled fields are not sent. The server drops an empty line, and the others keep their numbers.
     const line = target.closest(".line");
-    for (const field of line.querySelectorAll("input, select")) field.value = "";
-    line.hidden = true;
-    target.form.querySelector("[data-add-line]").focus();
+    const isRemoved = line.classList.toggle("removed");
+    for (const field of line.querySelectorAll("input, select")) field.disabled = isRemoved;
+    target.textContent = isRemoved ? "Undo" : "Remove";
   }
 });

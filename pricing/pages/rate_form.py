@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from costledger import wire
 from costledger.errors import Invalid
 from guilds.pages.forms import Form, MomentField
-from pricing.models import Rate
+from pricing.pages.shown import ShownRate
 from pricing.rates.shapes import (
     MAX_LINES,
     MAX_PER,
@@ -46,15 +46,14 @@ class LineForm(forms.Form):
         choices=[("", ""), *((n, f"{u.label}, {per_text(u.per)}") for n, u in UNITS.items())],
     )
     price = _price("Price")
-    per = _count("Or for this many", 1, MAX_PER)
-    above = _count("Above input tokens")
+    per = _count("Or per", 1, MAX_PER)
+    above = _count("Above tokens")
     service_tier = forms.ChoiceField(
-        required=False, choices=[("", "Any"), *((t, t.capitalize()) for t in get_args(ServiceTier))]
+        required=False,
+        choices=[("", "Standard"), *((t, t.capitalize()) for t in get_args(ServiceTier))],
     )
     region = forms.CharField(required=False, max_length=64)
-    hours = forms.CharField(
-        label="Hours (UTC)", required=False, widget=forms.TextInput({"placeholder": "hh:mm-hh:mm"})
-    )
+    hours = forms.CharField(label="Hours (UTC)", required=False)
 
     line: RateLine | None = None
 
@@ -76,7 +75,12 @@ class LineForm(forms.Form):
                 fields | {"price": _amount(given["price"]), "when": when}, RateLine
             )
         except Invalid as refusal:
-            raise forms.ValidationError(refusal.detail.removeprefix("when.")) from None
+            path, _, problem = refusal.detail.partition(": ")
+            name = path.removeprefix("when.")
+            is_of_a_field = name in self.fields
+            raise forms.ValidationError(
+                {name: problem} if is_of_a_field else problem or path
+            ) from None
 
 
 LineFormSet = forms.formset_factory(LineForm, extra=1, max_num=MAX_LINES, validate_max=True)
@@ -96,12 +100,12 @@ class RateForm(Form):
     max_output_tokens = _count("Most output tokens", help_text="The model's own maximum, if known.")
     note = forms.CharField(max_length=500, required=False, help_text="Where the price comes from.")
 
-    def __init__(self, request: HttpRequest, shown: Rate | None, **identity: Any) -> None:
+    def __init__(self, request: HttpRequest, shown: ShownRate | None, **identity: Any) -> None:
         super().__init__(request, initial=_initial(shown) | identity)
         for unit, name in SHORT_FIELDS.items():
             label = unit.label.removesuffix(" tokens")
             self.fields[name], self.fields[f"tier_{name}"] = _price(label), _price(label)
-        lines = [_initial_line(line) for line in shown.written.lines] if shown else []
+        lines = [_initial_line(line) for line in shown.prices.lines] if shown else []
         has_rows = self.is_bound and "lines-TOTAL_FORMS" in self.data
         self.lines = LineFormSet(
             self.data if has_rows else None,
@@ -146,14 +150,14 @@ class RateForm(Form):
         return wire.convert(fields, RateTerms)
 
 
-def _initial(rate: Rate | None) -> dict[str, Any]:
-    if rate is None:
+def _initial(shown: ShownRate | None) -> dict[str, Any]:
+    if shown is None:
         return {"currency": "USD"}
-    tier = msgspec.structs.asdict(rate.written.tier) if rate.written.tier else {}
+    tier = msgspec.structs.asdict(shown.prices.tier) if shown.prices.tier else {}
     return {
-        "currency": rate.currency,
-        "max_output_tokens": rate.max_output_tokens,
-        **rate.written.price_fields(),
+        "currency": shown.rate.currency,
+        "max_output_tokens": shown.rate.max_output_tokens,
+        **shown.prices.price_fields(),
         **{f"tier_{name}": value for name, value in tier.items()},
     }
 

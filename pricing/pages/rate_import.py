@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 from django import forms
@@ -18,7 +19,8 @@ from guilds.pages.views import done, guild_page, show
 from pricing.pages.in_use import models_in_use
 from pricing.rates.book import RateBook
 from pricing.sheets import importing
-from pricing.sheets.offers import Sheet
+from pricing.sheets.offers import Offer, Sheet
+from pricing.units import UNITS
 
 PREVIEW_LIFETIME_SECONDS = 3600
 
@@ -48,7 +50,7 @@ def import_rates(request: HttpRequest, principal: Principal) -> HttpResponse:
                 _cache_key(guild_id, token), msgspec.json.encode(sheet), PREVIEW_LIFETIME_SECONDS
             )
             return _preview(request, guild_id, sheet, token, chosen)
-    return show(request, "pricing/import", form=form)
+    return show(request, "pricing/import", form=form, units=UNITS.values())
 
 
 def _choose_for(guild_id: str, sheet: Sheet) -> set[int]:
@@ -63,21 +65,31 @@ def _choose_for(guild_id: str, sheet: Sheet) -> set[int]:
     return chosen
 
 
+class _Row(NamedTuple):
+    position: int
+    offer: Offer
+    chosen: bool
+    unchanged: bool
+
+    def prices(self) -> list[str]:
+        return self.offer.terms.summary().split("; ") if self.offer.terms else []
+
+
 def _preview(
     request: HttpRequest, guild_id: str, sheet: Sheet, token: str, chosen: set[int], error: str = ""
 ) -> HttpResponse:
     book = RateBook.of(guild_id)
     book.preload(offer.model for offer in sheet.offers)
     rows = [
-        (
+        _Row(
             position,
             offer,
             position in chosen,
-            offer.terms and importing.is_in_effect(book, offer.terms),
+            offer.terms is not None and importing.is_in_effect(book, offer.terms),
         )
         for position, offer in enumerate(sheet.offers)
     ]
-    rows.sort(key=lambda row: (not row[2], row[1].terms is None))
+    rows.sort(key=lambda row: (not row.chosen, row.offer.terms is None))
     return show(request, "pricing/preview", rows=rows, sheet=sheet, token=token, error=error)
 
 
@@ -86,7 +98,9 @@ def _confirm(request: HttpRequest, principal: Principal, token: str) -> HttpResp
     saved = cache.get(_cache_key(guild_id, token))
     if saved is None:
         raise Invalid("This preview is over an hour old. Upload the file again.")
-    sheet, ticked = msgspec.json.decode(saved, type=Sheet), set(request.POST.getlist("offer"))
+    sheet = msgspec.json.decode(saved, type=Sheet)
+    # The page's script sends them all in one field, because Django takes a thousand at most.
+    ticked = set(",".join(request.POST.getlist("offer")).split(","))
     chosen = [position for position in range(len(sheet.offers)) if str(position) in ticked]
     try:
         if not chosen:
@@ -97,5 +111,5 @@ def _confirm(request: HttpRequest, principal: Principal, token: str) -> HttpResp
     except Refusal as refusal:
         error = f"Nothing was imported. {refusal.detail}"
         return _preview(request, guild_id, sheet, token, set(chosen), error)
-    news = f"Imported: {sum(added)} added, {len(added) - sum(added)} unchanged."
+    news = f"Imported: {sum(added):,} added, {len(added) - sum(added):,} unchanged."
     return done(request, news, reverse("rates", args=[guild_id]))

@@ -14,6 +14,7 @@ from guilds.pages.views import done, guild_page, show
 from pricing.models import Rate
 from pricing.pages.in_use import models_in_use
 from pricing.pages.rate_form import RateForm
+from pricing.pages.shown import ShownRate
 from pricing.rates import revisions
 from pricing.rates.book import PriceSource, latest_rates
 
@@ -23,17 +24,17 @@ RATES_PER_PAGE = 100
 
 class Series(NamedTuple):
     latest: Rate
-    in_force: Rate | None
-    scheduled: list[Rate]
+    in_force: ShownRate | None
+    scheduled: list[ShownRate]
 
 
 def _series(prices: PriceSource, latest: Rate) -> Series:
     book = prices.house if latest.is_house else prices.own
     ranked, now = book.series(latest.model, latest.provider), clock.now()
-    in_force = next((rate for rate in ranked if rate.effective_at <= now), None)
+    in_force = next((ShownRate(rate) for rate in ranked if rate.effective_at <= now), None)
     # Of several revisions for one future time, only the highest will ever apply.
     future = {rate.effective_at: rate for rate in reversed(ranked) if rate.effective_at > now}
-    return Series(latest, in_force, list(future.values()))
+    return Series(latest, in_force, [ShownRate(rate) for rate in future.values()])
 
 
 class _Search(msgspec.Struct):
@@ -70,8 +71,9 @@ def edit_rate(request: HttpRequest, principal: Principal) -> HttpResponse:
     guild_id, named = principal.guild.id, wire.convert(request.GET.dict(), _Named)
     prices, key = PriceSource.of(guild_id), (named.model or "", named.provider)
     own = prices.own.series(*key)
-    history = sorted(own or prices.house.series(*key), key=lambda rate: -rate.revision)
-    shown = _series(prices, history[0]).in_force or history[0] if history else None
+    newest_first = sorted(own or prices.house.series(*key), key=lambda rate: -rate.revision)
+    history = [ShownRate(rate) for rate in newest_first]
+    shown = _series(prices, newest_first[0]).in_force or history[0] if history else None
     form = RateForm(request, shown, model=named.model, provider=named.provider, revision=len(own))
     other_change = None
     if own:
@@ -93,5 +95,5 @@ def edit_rate(request: HttpRequest, principal: Principal) -> HttpResponse:
         form=form,
         model=named.model,
         history=history,
-        other_change=other_change,
+        other_change=other_change and ShownRate(other_change),
     )

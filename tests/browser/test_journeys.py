@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 from guilds import providers
 from guilds.directory import create_guild
 from pricing.models import Rate
-from pricing.units import INPUT
 from tests.browser.conftest import serious_findings
 from tests.support import provider as act
 from tests.support.cast import call, set_rate
@@ -97,9 +96,25 @@ def test_importing_chooses_the_models_in_use(bot, sign_in):
         assert serious_findings(page) == []
         click(page, "Import the chosen rates")
         expect(page.get_by_role("status")).to_contain_text(news)
-    assert [(rate.model, rate.tariff.usual_price(INPUT)) for rate in Rate.objects.of("tea")] == [
-        ("used", 1_000_000)
-    ]
+    rate = Rate.objects.of("tea").get()
+    assert (rate.model, rate.written.per_million) == ("used", "1")
+
+
+def test_over_a_thousand_models_are_chosen_and_imported_at_once(guild, sign_in):
+    rows = [f"{'new' if number else 'old'}-{number},USD,1" for number in range(1101)]
+    sheet = "\n".join(["model,currency,perMillion", *rows])
+    page = sign_in("root", operator=True)
+    page.goto("/g/@house/rates/import")
+    page.get_by_label("Price sheet").set_input_files(
+        {"name": "s.csv", "mimeType": "text/csv", "buffer": sheet.encode()}
+    )
+    click(page, "Preview")
+    click(page, "Clear")
+    page.get_by_label("Find a model").fill("NEW")
+    click(page, "Choose all shown")
+    expect(page.get_by_text("1,100 shown, 1,100 chosen")).to_be_visible()
+    click(page, "Import the chosen rates")
+    expect(page.get_by_role("status")).to_contain_text("1,100 added")
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])
@@ -145,7 +160,7 @@ def test_lines_are_added_corrected_and_removed(guild, sign_in):
     for row, price in zip(rows.all(), ("0.36", "0.18"), strict=True):
         row.get_by_label("Unit").select_option(label="Audio seconds, each")
         row.get_by_label("Price").fill(price)
-        row.get_by_label("Or for this many").fill("3600")
+        row.get_by_label("Or per").fill("3600")
     rows.nth(1).get_by_label("Hours").fill("nights")
     save()
     expect(rows.nth(1)).to_contain_text("such as 16:30-00:30")
@@ -159,6 +174,8 @@ def test_lines_are_added_corrected_and_removed(guild, sign_in):
     save()
     assert stored() == both
     click(page, "ear", "link")
-    rows.first.get_by_role("button", name="Remove").click()
+    for row in rows.all()[:2]:
+        row.get_by_role("button", name="Remove").click()
+    rows.nth(1).get_by_role("button", name="Undo").click()
     save()
     assert stored() == both[1:]

@@ -119,6 +119,17 @@ def test_the_rate_form_saves_every_field(browser):
     )
 
 
+def test_a_common_price_written_as_a_line_is_shown_in_its_own_field(browser):
+    batch = {"unit": "inputTokens", "price": "1", "when": {"serviceTier": "batch"}}
+    by_the_thousand = {"unit": "outputTokens", "price": "0.01", "per": 1000}
+    lines = [{"unit": "inputTokens", "price": "2"}, batch, by_the_thousand]
+    set_rate(perMillion=None, outputPerMillion=None, lines=lines)
+    assert 'data-label="Input">2.00<' in browser.get("/g/tea/rates").text
+    form = browser.get("/g/tea/rates/edit?model=m").context["form"]
+    assert (form.initial["per_million"], form.initial["output_per_million"]) == ("2", None)
+    assert [row["price"] for row in form.lines.initial] == ["1", "0.01"]
+
+
 def test_the_limits_form(admin, bot, browser):
     browser.post(
         "/g/tea/limits/key:bot",
