@@ -130,6 +130,12 @@ def test_a_common_price_written_as_a_line_is_shown_in_its_own_field(browser):
     assert [row["price"] for row in form.lines.initial] == ["1", "0.01"]
 
 
+def test_an_attempt_billed_by_the_second_shows_no_unknown_tokens(bot, browser):
+    [attempt] = bot.record(call() | {"usage": {"audioSeconds": 2}})
+    page = browser.get(f"/g/tea/attempts/{attempt['id']}").text
+    assert ("Audio seconds" in page, "<dt>Tokens" in page) == (True, False)
+
+
 def test_the_limits_form(admin, bot, browser):
     browser.post(
         "/g/tea/limits/key:bot",
