@@ -2,7 +2,7 @@
 
 import secrets
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import msgspec
 from django import forms
@@ -65,7 +65,8 @@ def _choose_for(guild_id: str, sheet: Sheet) -> set[int]:
     return chosen
 
 
-class _Row(NamedTuple):
+@dataclass
+class _Row:
     position: int
     offer: Offer
     chosen: bool
