@@ -16,6 +16,12 @@ MAX_DEPTH = 4
 MAX_PARTS = 200
 MAX_STATED_USD = 10**9
 
+# Counts that are no billed unit. Readers work the units out from them, and none is stored.
+TOTAL_TOKENS = "totalTokens"
+ALL_CACHE_WRITES = "allCacheWrites"  # Of any lifetime.
+SHORT_CACHE_WRITES = "shortCacheWrites"
+SERVER_TOOL_CALLS = "serverToolCalls"  # Of any tool.
+
 _CONDITION = re.compile(r"[\w.-]{0,32}", re.ASCII)
 _COMMON_NAMES = [unit.name for unit in COMMON]
 _OTHER_NAMES = UNITS.keys() - _COMMON_NAMES
@@ -26,8 +32,8 @@ _OVERLAPS = {name for name, unit in UNITS.items() if len(unit.part_of) > 1}
 class Vocabulary:
     """The fields of a protocol's usage, by dotted path.
 
-    `counts` gives the paths that mean each unit, or each count that the protocol works with
-    itself. `values` are kept as they are, for the protocol. `free` matches what costs nothing.
+    `counts` gives the paths that mean each unit, or each of the counts above. `values` are kept
+    as they are, for the protocol. `free` matches what costs nothing.
     """
 
     def __init__(
@@ -87,10 +93,13 @@ class Meter:
 
     def split_cache_writes(self) -> None:
         """Providers count long-lived writes within all writes, and the ledger keeps them apart."""
-        long, short = self.counts.get("longCacheWriteTokens", 0), self.counts.get("shortWrites")
-        if "allWrites" in self.counts:
-            self.counts["cacheWriteTokens"] = max(self.counts["allWrites"] - long, short or 0)
-            if long and short is not None and self.counts["allWrites"] > long + short:
+        long, short = (
+            self.counts.get("longCacheWriteTokens", 0),
+            self.counts.get(SHORT_CACHE_WRITES),
+        )
+        if ALL_CACHE_WRITES in self.counts:
+            self.counts["cacheWriteTokens"] = max(self.counts[ALL_CACHE_WRITES] - long, short or 0)
+            if long and short is not None and self.counts[ALL_CACHE_WRITES] > long + short:
                 self.gaps.append(Gap.CACHE_LIFETIME)
         elif short is not None:
             self.counts["cacheWriteTokens"] = short

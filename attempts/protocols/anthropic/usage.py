@@ -4,7 +4,7 @@ from typing import Any
 
 from attempts.protocols import stated_costs
 from attempts.protocols.decoding import dig, model_name
-from attempts.protocols.meter import Meter, Vocabulary
+from attempts.protocols.meter import ALL_CACHE_WRITES, SHORT_CACHE_WRITES, Meter, Vocabulary
 from attempts.values.gaps import Gap
 
 _VOCABULARY = Vocabulary(
@@ -12,8 +12,8 @@ _VOCABULARY = Vocabulary(
         "inputTokens": ("input_tokens",),
         "outputTokens": ("output_tokens",),
         "cacheReadTokens": ("cache_read_input_tokens", "cached_tokens"),
-        "allWrites": ("cache_creation_input_tokens",),
-        "shortWrites": ("cache_creation.ephemeral_5m_input_tokens",),
+        ALL_CACHE_WRITES: ("cache_creation_input_tokens",),
+        SHORT_CACHE_WRITES: ("cache_creation.ephemeral_5m_input_tokens",),
         "longCacheWriteTokens": ("cache_creation.ephemeral_1h_input_tokens",),
         "reasoningTokens": ("output_tokens_details.thinking_tokens",),
         "webSearches": ("server_tool_use.web_search_requests",),

@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from attempts.protocols.base import Endpoint, ReplyReader, Request
 from attempts.protocols.decoding import ABSENT, LooseDecoder, is_collection
-from attempts.protocols.meter import Meter
+from attempts.protocols.meter import TOTAL_TOKENS, Meter
 from attempts.protocols.openai.requests import Envelope
 from attempts.protocols.openai.usage import read_usage
 from attempts.values.costs import Billing
@@ -43,8 +43,8 @@ class _Reader(ReplyReader):
         if type(usage) is dict:
             usage = {name: count for name, count in usage.items() if name not in _OUTPUT_NAMES}
         meter = read_usage(usage, self.request, self.served_model, self._reply.service_tier)
-        if "total" in meter.counts and not meter.counts.get("inputTokens"):
-            meter.counts["inputTokens"] = meter.counts["total"]
+        if TOTAL_TOKENS in meter.counts and not meter.counts.get("inputTokens"):
+            meter.counts["inputTokens"] = meter.counts[TOTAL_TOKENS]
         return meter
 
 

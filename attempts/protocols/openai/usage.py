@@ -6,7 +6,14 @@ from typing import Any
 from attempts.protocols import stated_costs
 from attempts.protocols.base import Request
 from attempts.protocols.decoding import value_of
-from attempts.protocols.meter import Meter, Vocabulary
+from attempts.protocols.meter import (
+    ALL_CACHE_WRITES,
+    SERVER_TOOL_CALLS,
+    SHORT_CACHE_WRITES,
+    TOTAL_TOKENS,
+    Meter,
+    Vocabulary,
+)
 from attempts.values.gaps import Gap
 
 _IN = (
@@ -33,16 +40,16 @@ _VOCABULARY = Vocabulary(
     {
         "inputTokens": ("prompt_tokens", "input_tokens"),
         "outputTokens": ("completion_tokens", "output_tokens"),
-        "total": ("total_tokens",),
+        TOTAL_TOKENS: ("total_tokens",),
         "cacheReadTokens": _cache(
             *("cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens"),
             *("cache_read_input_tokens", "cache_read_tokens", "cached_prompt_tokens"),
         ),
-        "allWrites": _cache(
+        ALL_CACHE_WRITES: _cache(
             *("cache_write_tokens", "cache_write_input_tokens"),
             *("cache_creation_tokens", "cache_creation_input_tokens"),
         ),
-        "shortWrites": _cache(
+        SHORT_CACHE_WRITES: _cache(
             "cache_write_tokens_details.ttl_30m_tokens",
             "cache_creation.ephemeral_5m_input_tokens",
             "cache_creation_token_details.ephemeral_5m_input_tokens",
@@ -71,7 +78,7 @@ _VOCABULARY = Vocabulary(
         "socialSearches": (f"{_XAI_TOOLS}x_search_calls",),
         "storageSearches": (f"{_XAI_TOOLS}file_search_calls", f"{_XAI_TOOLS}document_search_calls"),
         "codeExecutions": (f"{_XAI_TOOLS}code_interpreter_calls",),
-        "toolCalls": (*_under(_TOOLS, "tool_calls_executed"), "num_server_side_tools_used"),
+        SERVER_TOOL_CALLS: (*_under(_TOOLS, "tool_calls_executed"), "num_server_side_tools_used"),
     },
     values=(
         *("service_tier", "speed", "inference_geo", "search_context_size"),
@@ -107,7 +114,8 @@ def read_usage(usage: Any, request: Request, served_model: Any, reply_tier: Any 
     stated_costs.read(meter)
     if said.get("search_context_size"):  # Perplexity charges for each request by this.
         meter.at_least("requests", 1)
-    if "toolCalls" in counts and counts["toolCalls"] > sum(counts.get(u, 0) for u in _TOOL_UNITS):
+    tool_calls = counts.get(SERVER_TOOL_CALLS)
+    if tool_calls and tool_calls > sum(counts.get(unit, 0) for unit in _TOOL_UNITS):
         meter.gaps.append(Gap.TOOL.about("server_tools"))
     return meter
 
@@ -123,7 +131,7 @@ def _add_what_lies_outside(meter: Meter, is_gemini: bool) -> None:
     if inputs is None or outputs is None:
         return
     cached, reasoning = meter.cached_tokens, counts.get("reasoningTokens", 0)
-    surplus = max(counts.get("total", 0) - inputs - outputs, 0)
+    surplus = max(counts.get(TOTAL_TOKENS, 0) - inputs - outputs, 0)
     if not surplus:
         _place_cache_by_name(meter, inputs, cached)
         if reasoning > outputs or _is_perplexitys(meter):
@@ -147,7 +155,9 @@ def _place_cache_by_name(meter: Meter, inputs: int, cached: int) -> None:
         return
     if cached > inputs:
         meter.add("inputTokens", cached)
-    elif not meter.counts.get("total") and not any("_details." in path for path in meter.paths):
+    elif not meter.counts.get(TOTAL_TOKENS) and not any(
+        "_details." in path for path in meter.paths
+    ):
         meter.gaps.append(Gap.CACHE_PLACE)
 
 
@@ -174,7 +184,7 @@ def _count_as_thinking(meter: Meter, tokens: int) -> None:
 
 def _take_lifetime_from(request: Request, meter: Meter) -> None:
     """OpenRouter reports all cache writes as one count, so only the request shows their kind."""
-    if b'"1h"' not in request.json or "shortWrites" in meter.counts:
+    if b'"1h"' not in request.json or SHORT_CACHE_WRITES in meter.counts:
         return
     lifetimes = set(_cache_lifetimes(value_of(request.json)))
     if lifetimes == {"1h"}:
