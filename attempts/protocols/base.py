@@ -10,6 +10,7 @@ import msgspec
 from attempts.protocols import bounds
 from attempts.protocols.decoding import model_name
 from attempts.protocols.meter import Meter
+from attempts.protocols.placeholders import forget_placeholders
 from attempts.values.completion import AUTHENTICATION_FAILED, OUT_OF_CREDIT, Completion, Ending
 from attempts.values.costs import Billing
 from attempts.values.gaps import Gap
@@ -52,6 +53,8 @@ class Request:
 class ReplyReader:
     """Gathers what one reply says, from its whole body or from each event of its stream."""
 
+    may_send_placeholders: ClassVar[bool] = True
+
     def __init__(self, request: Request) -> None:
         self.request = request
         self.served_model: Any = None
@@ -74,8 +77,18 @@ class ReplyReader:
         raise NotImplementedError
 
     def completion(self, outcome: Ending, error: str = "", *gaps: Gap) -> Completion:
+        """Of a call that the provider took on."""
         meter = self.meter()
-        meter.gaps += gaps
+        if self.may_send_placeholders:
+            forget_placeholders(meter, succeeded=outcome == "success")
+        meter.gaps[:0] = gaps  # First, because only so many are kept and holds depend on these.
+        return self._completion(meter, outcome, error)
+
+    def rejection(self, error: str) -> Completion:
+        """Of a call that got an HTTP error, for which a count of zero is true."""
+        return self._completion(self.meter(), "failure", error)
+
+    def _completion(self, meter: Meter, outcome: Ending, error: str) -> Completion:
         served = meter.served_model or model_name(self.served_model)
         return meter.completion(outcome, error, served, self.request.fallbacks)
 

@@ -35,6 +35,7 @@ _decode = LooseDecoder(_Reply)
 
 
 class _Reader(ReplyReader):
+    may_send_placeholders = False
     _usage: Any = None
 
     def read_whole(self, body: bytes) -> str:

@@ -57,7 +57,7 @@ class Meter:
         self.stated_usd: Decimal | None = None
         self.waived = False
         if vocabulary and type(usage) is dict:
-            for path, value in _leaves(usage):
+            for path, value in leaves(usage):
                 self._take(path, value, vocabulary)
 
     def _take(self, path: str, value: Any, vocabulary: Vocabulary) -> None:
@@ -181,17 +181,9 @@ def _is_quantity(name: str, value: Any) -> bool:
     return is_number and 0 <= value <= (unit.max_quantity if unit else MAX_COUNT)
 
 
-def _leaves(members: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(members: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in members.items():
         if type(value) is dict and prefix.count(".") < MAX_DEPTH:
-            yield from _leaves(value, f"{prefix}{name}.")
+            yield from leaves(value, f"{prefix}{name}.")
         elif value is not None:
             yield prefix + name, value
-
-
-def has_counts(usage: Any) -> bool:
-    """False for the zeros that some servers send in place of no usage."""
-    return type(usage) is dict and any(
-        type(value) is int and value > 0 and path.endswith("tokens")
-        for path, value in _leaves(usage)
-    )

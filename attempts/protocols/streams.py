@@ -72,7 +72,7 @@ def read_reply(endpoint: Endpoint, request: Request, status: int, body: bytes) -
     reader = endpoint.reader(request)
     if not 200 <= status < 300:
         reader.read_whole(body)
-        return reader.completion("failure", endpoint.protocol.http_error(status, body))
+        return reader.rejection(endpoint.protocol.http_error(status, body))
     if not looks_like_events(body):
         return _answered(reader, body)
     stream = EventStream(reader)
@@ -89,4 +89,5 @@ def _answered(reader: ReplyReader, body: bytes) -> Completion:
 def _failed(reader: ReplyReader, error: str, if_unknown: Gap) -> Completion:
     """The provider took the call on, so with no usage its cost is unknown, and not nothing."""
     ended = reader.completion("failure", error)
-    return ended if ended.usage.is_known else reader.completion("failure", error, if_unknown)
+    has_input = ended.usage.input_tokens is not None
+    return ended if has_input else reader.completion("failure", error, if_unknown)

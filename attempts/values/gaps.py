@@ -26,6 +26,9 @@ class Gap(StrEnum):
         return f"{self}:{re.sub(r'[^A-Za-z0-9_.:/@-]', '?', str(subject)[:80])}"
 
 
+# A failure with no usage has one of these if the provider had accepted the call, and may bill it.
+AFTER_ACCEPTANCE = frozenset({Gap.UNREADABLE, Gap.CUT_SHORT})
+
 _WORDS = {
     Gap.UNREAD: "The provider reported {}, which costledger cannot price.",
     Gap.GARBLED: "The provider's {} is not a usable count, or contradicts another.",

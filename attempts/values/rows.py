@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, Part
 from attempts.values.costs import Cost
-from attempts.values.gaps import Gap
+from attempts.values.gaps import AFTER_ACCEPTANCE, Gap
 from attempts.values.reservation import Reservation
 from pricing.units import COMMON
 from pricing.usage import Quantity, Usage
@@ -246,9 +246,8 @@ def completed(attempt: AttemptRow, completion: Completion, cost: Cost, at: datet
 def _remaining_hold(ended: AttemptRow, completion: Completion) -> int:
     """A hold gives way to the real cost, and stays for as much as is still unknown."""
     if ended.cost_micros is None:
-        was_turned_away = ended.outcome == "failure" and not (
-            completion.gaps or ended.usage_is_known
-        )
+        was_taken_on = ended.usage_is_known or not AFTER_ACCEPTANCE.isdisjoint(completion.gaps)
+        was_turned_away = ended.outcome == "failure" and not was_taken_on
         return 0 if was_turned_away or ended.error == NEVER_CONNECTED else ended.hold_micros
     counts_are_final = (
         ended.outcome != "uncertain"

@@ -31,7 +31,7 @@ def test_only_an_integer_in_range_is_a_count(endpoint, field):
         assert complete(endpoint, {field: bad}).usage.input_tokens is None
     for missing in ({}, None, "many", [1]):
         assert complete(endpoint, missing).usage == Usage()
-    for good in (0, 2**53 - 1):
+    for good in (1, 2**53 - 1):
         assert complete(endpoint, {field: good}).usage.input_tokens == good
 
 

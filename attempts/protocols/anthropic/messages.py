@@ -4,10 +4,11 @@ from typing import Any
 
 import msgspec
 
-from attempts.protocols.anthropic.usage import merge_usage, read_usage, settle_refusal
+from attempts.protocols.anthropic.usage import read_usage, settle_refusal, still_standing
 from attempts.protocols.base import Endpoint, ReplyReader, Request, fallbacks_in, positive
 from attempts.protocols.decoding import LooseDecoder, dig
 from attempts.protocols.meter import Meter
+from attempts.protocols.placeholders import merge_usage, without_output
 from attempts.values.gaps import Gap
 from costledger import wire
 
@@ -64,8 +65,7 @@ class _Reader(ReplyReader):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._usage: dict[str, Any] = {}
-        self._output_is_final = self._has_container = False
-        self._last_output: Any = None
+        self._came_whole = self._has_streamed_output = self._has_container = False
         self._tools: list[str] = []
         self._hops: list[Any] = []
         self._stop = _Message()
@@ -73,18 +73,20 @@ class _Reader(ReplyReader):
     def read_whole(self, body: bytes) -> str:
         message = _decode_message(body) or _Message()
         self._take(message, message.usage)
-        self._output_is_final = True
+        self._came_whole = True
         if message.error:
             return "provider_error"
         return "invalid_response" if message.content is None else ""
 
     def read_event(self, data: bytes) -> bool:
         event = _decode_event(data) or _Event()
-        if event.type == "message_start" and event.message:
-            self._take(event.message, event.message.usage)
+        if event.type == "content_block_delta":
+            self._has_streamed_output = True
+        elif event.type == "message_start" and event.message:
+            # Its count of output is only that of the first token or so.
+            self._take(event.message, without_output(event.message.usage))
         elif event.type == "message_delta":
             self._take(event.delta or _Message(), event.usage)
-            self._output_is_final |= dig(event.usage, "output_tokens") is not None
         elif event.content_block:
             self._take_block(event.content_block)
         self.failed |= event.type == "error"
@@ -96,9 +98,7 @@ class _Reader(ReplyReader):
         self._has_container |= bool(message.container)
         if message.stop_reason:
             self._stop = message
-        if type(usage) is dict:
-            self._usage = merge_usage(self._usage, usage) if self._usage else usage
-            self._last_output = usage.get("output_tokens")
+        self._usage = merge_usage(still_standing(self._usage, usage), usage)
         for block in message.content or ():
             self._take_block(block)
 
@@ -110,13 +110,21 @@ class _Reader(ReplyReader):
 
     def meter(self) -> Meter:
         meter = read_usage(self._usage, self.request.service_tier, self._hops)
-        if not self._output_is_final:  # `message_start` has a count, but not the last.
-            meter.counts.pop("outputTokens", None)
-            meter.gaps += [Gap.CUT_SHORT] if self._usage else []
-        elif self._stop.stop_reason == "refusal" and self._last_output == 0:
-            settle_refusal(meter, dig(self._stop.stop_details, "category"))
         self._meter_tools(meter)
+        if meter.counts.get("outputTokens") == 0:
+            self._explain_no_output(meter)
+        if self._usage and not self._came_whole and "outputTokens" not in meter.counts:
+            meter.gaps.append(Gap.CUT_SHORT)
         return meter
+
+    def _explain_no_output(self, meter: Meter) -> None:
+        has_refused = self._stop.stop_reason == "refusal"
+        if self._has_streamed_output:
+            del meter.counts["outputTokens"]  # The zero is a placeholder.
+        elif has_refused and any(block.type != "fallback" for block in self._stop.content or ()):
+            meter.gaps.append(Gap.REFUSAL)  # One that comes partway through output is billed.
+        elif has_refused:
+            settle_refusal(meter, dig(self._stop.stop_details, "category"))
 
     def _meter_tools(self, meter: Meter) -> None:
         meter.at_least("codeExecutions", sum(tool in _CODE_TOOLS for tool in self._tools))

@@ -91,9 +91,12 @@ def _read_declined(meter: Meter, steps: list[dict[str, Any]], hops: list[Any]) -
 
 def settle_refusal(meter: Meter, category: Any) -> None:
     """A refusal before any output reports tokens, which only some categories are billed for."""
-    if category in _FREE_REFUSALS:
+    if category in _BILLED_REFUSALS:
+        return
+    ran_tools = meter.counts.get("webSearches") or meter.counts.get("codeExecutions")
+    if category in _FREE_REFUSALS and not ran_tools:
         meter.waived = True
-    elif category not in _BILLED_REFUSALS:
+    else:
         meter.gaps.append(Gap.REFUSAL)
 
 
@@ -101,26 +104,20 @@ def _is_fallback(step: Any) -> bool:
     return dig(step, "type") == "fallback_message"
 
 
-def merge_usage(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
-    """A stream's counts are cumulative, so a zero that would lower them is a placeholder."""
-    merged = earlier | {name: value for name, value in later.items() if value is not None}
+def still_standing(earlier: dict[str, Any], later: Any) -> dict[str, Any]:
+    """A stream's earlier usage, less the counts that its later usage may rightly bring to zero."""
+    if not earlier or type(later) is not dict:
+        return earlier
     steps = later.get("iterations")
     if type(steps) is list and any(map(_is_fallback, steps)):
         # The earlier counts may be those of a model that declined.
-        return {name: v for name, v in merged.items() if name in later or type(v) is str}
-    # A server that first counts all input as fresh moves it to the cache counts later.
-    moved_to_cache = _cached(merged) > _cached(earlier)
-    for name, value in earlier.items():
-        is_emptied = not _says_something(merged[name]) and _says_something(value)
-        if is_emptied and not (name == "input_tokens" and moved_to_cache):
-            merged[name] = value
-    return merged
+        return {name: value for name, value in earlier.items() if type(value) is str}
+    if later.get("input_tokens") == 0 and _cached(later) > _cached(earlier):
+        # A server that first counts all input as fresh moves it to the cache counts later.
+        return earlier | {"input_tokens": 0}
+    return earlier
 
 
 def _cached(usage: dict[str, Any]) -> int:
     counts = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
     return sum(count for count in counts if type(count) is int)
-
-
-def _says_something(value: Any) -> bool:
-    return any(value.values()) if type(value) is dict else bool(value)

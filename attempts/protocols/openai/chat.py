@@ -16,9 +16,10 @@ from attempts.protocols.decoding import (
     members_of,
     model_name,
 )
-from attempts.protocols.meter import Meter, has_counts
+from attempts.protocols.meter import Meter
 from attempts.protocols.openai.requests import Envelope, asking_for_usage
 from attempts.protocols.openai.usage import read_usage
+from attempts.protocols.placeholders import brings_up_to_date, has_counts, has_output, merge_usage
 from attempts.values.gaps import Gap
 from costledger import wire
 
@@ -65,7 +66,7 @@ _decode = LooseDecoder(_Chunk)
 
 
 class _Reader(ReplyReader):
-    _usage: Any = None
+    _came_whole = False
     _usage_is_latest = False  # Nothing more was generated after it.
     _usage_came_alone = False
     _finished = False
@@ -75,12 +76,13 @@ class _Reader(ReplyReader):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        self._usage: dict[str, Any] = {}
         self._tools: dict[str, str] = {}
 
     def read_whole(self, body: bytes) -> str:
         reply = _decode(body) or _Chunk()
         self._take(reply)
-        self._finished = self._usage_is_latest = True
+        self._came_whole = True
         if self.failed:
             return "provider_error"
         has_answer = reply.choices is not None or is_collection(
@@ -100,7 +102,8 @@ class _Reader(ReplyReader):
         return not (is_unasked and chunk.usage and not chunk.choices and not chunk.error)
 
     def _take(self, chunk: _Chunk) -> None:
-        was_finished, usage = self._finished, chunk.usage
+        if not self._finished and (chunk.choices or not chunk.usage):
+            self._usage_is_latest = False
         self.served_model = chunk.model or self.served_model
         if chunk.service_tier and chunk.service_tier != "auto":
             self._tier = chunk.service_tier
@@ -108,21 +111,24 @@ class _Reader(ReplyReader):
             self._has_sources = True
         for choice in chunk.choices or ():
             self._take_choice(choice)
-            if choice.usage and not has_counts(usage):
-                usage = choice.usage
+            if choice.usage:
+                self._take_usage(choice.usage, chunk)
         if chunk.error:
             self.failed = True
         if chunk.x_groq or chunk.usage_breakdown:
-            usage = usage or dig(chunk.x_groq, "usage")
+            if usage := dig(chunk.x_groq, "usage"):
+                self._take_usage(usage, chunk)
             self.failed |= bool(dig(chunk.x_groq, "error"))
             groq_steps = chunk.usage_breakdown or dig(chunk.x_groq, "usage_breakdown")
             self._breakdown = groq_steps or self._breakdown
-        if usage and (has_counts(usage) or not has_counts(self._usage)):
-            # The last one stands. Some servers send a running total with every chunk.
-            self._usage, self._usage_is_latest = usage, True
-            self._usage_came_alone = not chunk.choices
-        elif not (was_finished or (usage and not chunk.choices)):
-            self._usage_is_latest = False
+        if chunk.usage:
+            self._take_usage(chunk.usage, chunk)
+
+    def _take_usage(self, usage: Any, chunk: _Chunk) -> None:
+        """Some servers send a running total with every chunk."""
+        if brings_up_to_date(self._usage, usage):
+            self._usage_is_latest, self._usage_came_alone = True, not chunk.choices
+        self._usage = merge_usage(self._usage, usage)
 
     def _take_choice(self, choice: _Choice) -> None:
         if choice.finish_reason:
@@ -140,8 +146,11 @@ class _Reader(ReplyReader):
 
     @property
     def _usage_is_final(self) -> bool:
-        is_over = self._finished or self._usage_came_alone or (self.ended and not self.failed)
-        return self._usage_is_latest and is_over
+        if self._came_whole or not self._usage_is_latest:
+            return self._came_whole
+        if (self._finished or self.ended) and not self.failed:
+            return True
+        return (self._finished or self._usage_came_alone) and has_output(self._usage)
 
     def is_whole(self, was_interrupted: bool) -> bool:
         """[DONE] alone proves nothing: some servers send it after giving up."""
@@ -151,9 +160,8 @@ class _Reader(ReplyReader):
         return self._finished and self._usage_is_final and not was_interrupted
 
     def meter(self) -> Meter:
-        is_placeholder = not (self._usage_is_final or has_counts(self._usage))
-        meter = self._read(None if is_placeholder else self._usage)
-        if not (is_placeholder or self._usage_is_final):
+        meter = self._read(self._usage)
+        if self._usage and not self._usage_is_final:
             meter.gaps.append(Gap.CUT_SHORT)
         if type(steps := dig(self._breakdown, "models")) is list and steps:
             self._split_by_model(meter, steps)
@@ -178,7 +186,8 @@ class _Reader(ReplyReader):
                 meter.at_least(_GROQ_TOOLS[kind], calls)
             else:
                 meter.gaps.append(Gap.TOOL.about(kind))
-        if "webSearches" in meter.counts or "requests" in meter.counts or not meter.counts:
+        did_work = meter.parts or any(meter.counts.values())
+        if "webSearches" in meter.counts or "requests" in meter.counts or not did_work:
             return
         # OpenAI's search models search once for each call, and their usage does not show it.
         if self.request.asks_for_search or _SEARCH_MODEL.search(self.request.model):

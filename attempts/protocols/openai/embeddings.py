@@ -10,10 +10,9 @@ from attempts.protocols.decoding import ABSENT, LooseDecoder, is_collection
 from attempts.protocols.meter import TOTAL_TOKENS, Meter
 from attempts.protocols.openai.requests import Envelope
 from attempts.protocols.openai.usage import read_usage
+from attempts.protocols.placeholders import without_output
 from attempts.values.costs import Billing
 from costledger import wire
-
-_OUTPUT_NAMES = ("completion_tokens", "output_tokens")
 
 
 class _Reply(msgspec.Struct):
@@ -39,9 +38,7 @@ class _Reader(ReplyReader):
 
     def meter(self) -> Meter:
         """All of an embedding's tokens are input, so some servers give only their total."""
-        usage = self._reply.usage
-        if type(usage) is dict:
-            usage = {name: count for name, count in usage.items() if name not in _OUTPUT_NAMES}
+        usage = without_output(self._reply.usage)
         meter = read_usage(usage, self.request, self.served_model, self._reply.service_tier)
         if TOTAL_TOKENS in meter.counts and not meter.counts.get("inputTokens"):
             meter.counts["inputTokens"] = meter.counts[TOTAL_TOKENS]

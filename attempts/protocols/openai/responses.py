@@ -15,9 +15,10 @@ from attempts.protocols.decoding import (
     model_name,
     value_of,
 )
-from attempts.protocols.meter import Meter, Vocabulary, has_counts
+from attempts.protocols.meter import Meter, Vocabulary
 from attempts.protocols.openai.requests import Envelope
 from attempts.protocols.openai.usage import read_usage
+from attempts.protocols.placeholders import brings_up_to_date, has_counts, merge_usage
 from attempts.values.gaps import Gap
 from costledger import wire
 
@@ -70,11 +71,12 @@ _decode_items = msgspec.json.Decoder(list[_Item], float_hook=float)
 
 class _Reader(ReplyReader):
     _response = _Response()
-    _usage: Any = None
+    _usage_is_latest = False
     _tier: Any = None
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        self._usage: dict[str, Any] = {}
         self._streamed_items: list[_Item] = []
 
     def read_whole(self, body: bytes) -> str:
@@ -99,16 +101,13 @@ class _Reader(ReplyReader):
         self.served_model = response.model or self.served_model
         if response.service_tier and response.service_tier != "auto":
             self._tier = response.service_tier
-        if has_counts(response.usage) or not has_counts(self._usage):
-            self._usage = response.usage
+        self._usage_is_latest = brings_up_to_date(self._usage, response.usage)
+        self._usage = merge_usage(self._usage, response.usage)
         return response
 
     def meter(self) -> Meter:
-        # A response that is still running, or has failed, may hold zeros in place of no usage.
-        is_settled = self.ended and not (self.failed or self._response.error)
-        usage = self._usage if is_settled or has_counts(self._usage) else None
-        meter = read_usage(usage, self.request, self.served_model, self._tier)
-        if usage and not (self.ended and usage is self._response.usage):
+        meter = read_usage(self._usage, self.request, self.served_model, self._tier)
+        if self._usage and not (self.ended and self._usage_is_latest):
             meter.gaps.append(Gap.CUT_SHORT)
         self._meter_tools(meter)
         return meter
