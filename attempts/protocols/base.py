@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from attempts.protocols import bounds
-from attempts.protocols.decoding import model_name
+from attempts.protocols.decoding import dig, members_of, model_name, value_of
 from attempts.protocols.meter import Meter
 from attempts.protocols.placeholders import forget_placeholders
 from attempts.values.completion import AUTHENTICATION_FAILED, OUT_OF_CREDIT, Completion, Ending
@@ -43,11 +43,20 @@ class Request:
     attachments: int = 0
     analysis_kind: AnalysisKind | None = None
     fallbacks: tuple[str, ...] | None = None  # As on a `Completion`.
-    service_tier: Any = None  # What it asks for, in case the reply does not say.
-    asks_for_search: bool = False
+    # What it asks for, in case the reply does not say.
+    service_tier: Any = None
+    region: Any = None
+    completion_window: Any = None
+    asks_for_search: bool = False  # Which the provider bills once for the call.
+    allows_search: bool = False  # Which the provider may bill, at a price that varies.
     # The body to send instead, which asks for a usage event that the caller does not expect.
     asking_for_usage: bytes | None = field(default=None, repr=False)
     is_valid_answer: Callable[[Any], bool] | None = None
+
+    def tools(self) -> list[Any]:
+        """Decoded only when asked for, because few replies depend on them."""
+        tools = value_of((members_of(self.json) or {}).get("tools", b"null"))
+        return tools if type(tools) is list else []
 
 
 class ReplyReader:
@@ -81,6 +90,8 @@ class ReplyReader:
         meter = self.meter()
         if self.may_send_placeholders:
             forget_placeholders(meter, succeeded=outcome == "success")
+        if self.request.allows_search and meter.has_work and "webSearches" not in meter.counts:
+            meter.gaps.append(Gap.SEARCH_COUNT)
         meter.gaps[:0] = gaps  # First, because only so many are kept and holds depend on these.
         return self._completion(meter, outcome, error)
 
@@ -166,3 +177,12 @@ def fallbacks_in(*choices: Any) -> tuple[str, ...] | None:
     listed = (each for choice in choices if type(choice) is list for each in choice)
     names = (model_name(each.get("model") if type(each) is dict else each) for each in listed)
     return tuple(filter(None, names))
+
+
+def routes_to_search(model: str, plugins: Any) -> bool:
+    """OpenRouter's two ways to add a web search to any model."""
+    if model.endswith(":online"):
+        return True
+    return type(plugins) is list and any(
+        dig(plugin, "id") == "web" and plugin.get("enabled") is not False for plugin in plugins
+    )

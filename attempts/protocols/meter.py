@@ -18,6 +18,7 @@ MAX_STATED_USD = 10**9
 
 # Counts that are no billed unit. Readers work the units out from them, and none is stored.
 TOTAL_TOKENS = "totalTokens"
+PROMPT_TOKENS = "promptTokens"  # OpenAI's count of input, given beside another protocol's own.
 ALL_CACHE_WRITES = "allCacheWrites"  # Of any lifetime.
 SHORT_CACHE_WRITES = "shortCacheWrites"
 SERVER_TOOL_CALLS = "serverToolCalls"  # Of any tool.
@@ -91,18 +92,14 @@ class Meter:
         if count > self.counts.get(name, 0):
             self.counts[name] = count
 
-    def split_cache_writes(self) -> None:
-        """Providers count long-lived writes within all writes, and the ledger keeps them apart."""
-        long, short = (
-            self.counts.get("longCacheWriteTokens", 0),
-            self.counts.get(SHORT_CACHE_WRITES),
-        )
-        if ALL_CACHE_WRITES in self.counts:
-            self.counts["cacheWriteTokens"] = max(self.counts[ALL_CACHE_WRITES] - long, short or 0)
-            if long and short is not None and self.counts[ALL_CACHE_WRITES] > long + short:
-                self.gaps.append(Gap.CACHE_LIFETIME)
-        elif short is not None:
-            self.counts["cacheWriteTokens"] = short
+    def add_thinking(self, tokens: int) -> None:
+        """For tokens that only the total shows."""
+        self.add("outputTokens", tokens)
+        self.at_least("reasoningTokens", tokens)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.parts) or any(self.counts.values())
 
     @property
     def cached_tokens(self) -> int:

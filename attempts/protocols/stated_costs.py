@@ -1,5 +1,8 @@
 """What providers and routers themselves say that a call cost, in USD."""
 
+from typing import Any
+
+from attempts.protocols.decoding import dig
 from attempts.protocols.meter import Meter
 from attempts.values.gaps import Gap
 
@@ -18,7 +21,10 @@ PATHS = (
 FREE = r"cost\..* | cost_details\..* | gateway_cost | pydantic_ai_gateway\.cost_estimate"
 
 
-def read(meter: Meter) -> None:
+def read(meter: Meter, usage: Any) -> None:
+    parts = dig(usage, "cost")
+    if type(parts) is dict and parts.get("total_cost") is None and any(parts.values()):
+        meter.gaps.append(Gap.UNREAD.about("cost"))
     if not meter.values:
         return
     amounts = [meter.amount(path) for path in ("cost", "cost.total_cost", "estimated_cost")]

@@ -38,7 +38,7 @@ _WORDS = {
     Gap.CACHE_PLACE: "The reply does not show whether its input count includes the cached tokens.",
     Gap.CACHE_LIFETIME: "The reply does not say how many cache writes were long-lived.",
     Gap.TOOL: "The provider ran {}, which costledger cannot price.",
-    Gap.SEARCH_COUNT: "The provider searched, and does not say how often.",
+    Gap.SEARCH_COUNT: "The provider may have searched, and does not say how often.",
     Gap.CONTAINER: "The provider ran a container, and does not say for how long.",
     Gap.REFUSAL: "The model refused, and the reply does not show whether that is billed.",
     Gap.FALLBACK: "{} answered, and has no rate that ranks with the requested model's.",

@@ -110,6 +110,15 @@ CITED = said(annotations=[{"type": "url_citation"}])
 REFUSED = {"usage": {"output_tokens": 0}, "stop_reason": "refusal"}
 START = {"input_tokens": 2000, "cache_read_input_tokens": 50_000, "output_tokens": 1}
 NO_INPUT = {"input_tokens": 0, "cache_read_input_tokens": 0, "output_tokens": 100}
+GEMINI_CACHE = {"completion_tokens": 20, "cached_tokens": 20_000}
+ALL_WRITES = {"cache_creation_input_tokens": 10_000}
+NO_SPLIT = {"cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0}}
+RAN_CODE = {
+    "content": [{"type": "server_tool_use", "name": "code_execution"}],
+    "container": {"id": "c"},
+}
+LATER = {"background_options": {"completion_window": "8h"}}
+WEB_PLUGIN = {"plugins": [{"id": "web"}]}
 
 COVERED = {
     "usage in the choice": (complete(CHAT, None, choices=[{"usage": IN_CHAT}]), 4500),
@@ -126,6 +135,83 @@ COVERED = {
         5550,
     ),
     "Gemini's thinking": (chat({"total_tokens": 1150}, model="gemini-3-pro"), 5250),
+    "Gemini's cache outside its input": (
+        chat(GEMINI_CACHE | {"prompt_tokens": 30_000, "total_tokens": 50_020}, model="gemini"),
+        96_300,
+    ),
+    "Gemini's cache, larger than its input": (
+        chat(GEMINI_CACHE | {"prompt_tokens": 400, "total_tokens": 20_420}, model="gemini"),
+        7500,
+    ),
+    "a message in OpenAI's terms": (
+        message(IN_CHAT | {"input_tokens": 0, "output_tokens": 0}),
+        4500,
+    ),
+    "a message in both terms": (message(IN_CHAT | {"total_tokens": 1100}), 4500),
+    "a message stream in both terms": (
+        messages_stream(
+            IN_CHAT | {"input_tokens": 1000, "completion_tokens": 1}, {"output_tokens": 100}
+        ),
+        4500,
+    ),
+    "a message with the cache in its input": (
+        message({"cached_tokens": 800, "prompt_tokens": 1000, "total_tokens": 1100}),
+        2340,
+    ),
+    "a message with the cache in its prompt": (
+        message({"input_tokens": 200, "cache_read_input_tokens": 800, "prompt_tokens": 1000}),
+        2340,
+    ),
+    "a message that is all cache": (
+        message({"input_tokens": 0, "cache_read_input_tokens": 1000, "prompt_tokens": 1000}),
+        1800,
+    ),
+    "a message with the cache outside its total": (
+        message({"cache_read_input_tokens": 800, "total_tokens": 1100}),
+        4740,
+    ),
+    "a message's writes": (message(ALL_WRITES), 42_000),
+    "a message's writes for an hour": (message(ALL_WRITES, asked=marked("1h")), 64_500),
+    "writes for an hour, split as zeros": (
+        message(ALL_WRITES | NO_SPLIT, asked=marked("1h")),
+        64_500,
+    ),
+    "a region that was not granted": (
+        message({"inference_geo": "global"}, asked={"inference_geo": "us"}),
+        4500,
+    ),
+    "code beside a newer web tool": (
+        message(**RAN_CODE, asked={"tools": [{"type": "web_fetch_20260209"}]}),
+        4500,
+    ),
+    "a shell that the request keeps local": (
+        response(
+            {"type": "shell_call", "environment": None},
+            asked={"tools": [{"type": "shell", "environment": {"type": "local"}}]},
+        ),
+        4500,
+    ),
+    "a plugin that is off": (chat(asked={"plugins": [{"id": "web", "enabled": False}]}), 4500),
+    "a search that was not made": (
+        chat({"server_tool_use": {"web_search_requests": 0}}, asked=WEB_PLUGIN),
+        4500,
+    ),
+    "vLLM's turns": (
+        response(
+            usage={
+                "input_tokens_details": {
+                    "input_tokens_per_turn": [1000],
+                    "cached_tokens_per_turn": [0],
+                },
+                "output_tokens_details": {
+                    "output_tokens_per_turn": [100],
+                    "tool_output_tokens_per_turn": [0],
+                },
+            }
+        ),
+        4500,
+    ),
+    "xAI's context": (response(usage={"context_details": IN_OUT}), 4500),
     "short writes": (chat(WRITES, asked=marked(None, "5m")), 600 + 3000 + 1500),
     "writes for an hour": (chat(WRITES, asked=marked("1h", "1h")), 600 + 4800 + 1500),
     "timings": (
@@ -219,6 +305,16 @@ NEEDS_A_LINE = {
     ),
     "speed": (message({"speed": "fast", "service_tier": "standard"}), 2250, "fast"),
     "a region": (message({"inference_geo": "us"}), 4950, "region us"),
+    "a region that only the request names": (
+        message(asked={"inference_geo": "us"}),
+        4950,
+        "region us",
+    ),
+    "code beside an older web tool": (
+        message(**RAN_CODE, asked={"tools": [{"type": "web_search_20250305"}]}),
+        34_500,
+        "code executions",
+    ),
     "Anthropic's search": (message({"server_tool_use": {"web_search_requests": 3}}), 34_500, "web"),
     "Anthropic's container": (
         messages_stream(
@@ -285,6 +381,24 @@ GAPS = {
         chat({"cost": {"request_cost": 0.005, "total_cost": 0.0095}}),
         "0.0095",
     ),
+    "parts of a cost, with no total": (chat({"cost": {"request_cost": 0.005}}), "reported cost"),
+    "a message's total": (message({"total_tokens": 21_100}), "more than its parts explain"),
+    "a message's larger prompt": (message({"prompt_tokens": 5000}), "prompt_tokens is not"),
+    "a message's cache, in or out": (message({"cached_tokens": 800}), "includes the cached"),
+    "a message's writes of two lifetimes": (
+        message(ALL_WRITES, asked=marked("1h", None)),
+        "long-lived",
+    ),
+    "an embedding's total": (
+        complete(EMBEDDINGS, {"prompt_tokens": 10, "total_tokens": 5000}),
+        "total_tokens is not",
+    ),
+    "a search plugin": (chat(asked=WEB_PLUGIN), "may have searched"),
+    "a search plugin on a message": (message(asked=WEB_PLUGIN), "may have searched"),
+    "an online variant": (chat(asked={"model": "m:online"}), "may have searched"),
+    "search enabled": (response(asked={"enable_search": True}), "may have searched"),
+    "a completion window": (response(**LATER), "completion_window"),
+    "a completion window asked for": (response(asked=LATER), "completion_window"),
     "a cost of nothing": (chat({"cost": 0}), "cost 0 USD"),
     "sources": (chat(choices=CITED), "does not say how often"),
     "a tool of Groq's": (chat(choices=said(executed_tools=[{"type": "visit"}])), "ran visit"),

@@ -5,7 +5,14 @@ from typing import Any
 import msgspec
 
 from attempts.protocols.anthropic.usage import read_usage, settle_refusal, still_standing
-from attempts.protocols.base import Endpoint, ReplyReader, Request, fallbacks_in, positive
+from attempts.protocols.base import (
+    Endpoint,
+    ReplyReader,
+    Request,
+    fallbacks_in,
+    positive,
+    routes_to_search,
+)
 from attempts.protocols.decoding import LooseDecoder, dig
 from attempts.protocols.meter import Meter
 from attempts.protocols.placeholders import merge_usage, without_output
@@ -13,6 +20,7 @@ from attempts.values.gaps import Gap
 from costledger import wire
 
 _CODE_TOOLS = {"code_execution", "bash_code_execution", "text_editor_code_execution"}
+_FREE_CODE_SINCE = "20260209"
 # Usage holds all that these cost.
 _METERED_TOOLS = {
     "web_search",
@@ -28,6 +36,8 @@ class _Envelope(msgspec.Struct):
     stream: Any = None
     max_tokens: Any = None
     speed: Any = None
+    inference_geo: Any = None
+    plugins: Any = None
     fallbacks: Any = None
     models: Any = None  # OpenRouter's fallbacks.
 
@@ -109,7 +119,7 @@ class _Reader(ReplyReader):
             self._hops.append(dig(block.trigger, "category"))
 
     def meter(self) -> Meter:
-        meter = read_usage(self._usage, self.request.service_tier, self._hops)
+        meter = read_usage(self._usage, self.request, self._hops)
         self._meter_tools(meter)
         if meter.counts.get("outputTokens") == 0:
             self._explain_no_output(meter)
@@ -128,11 +138,23 @@ class _Reader(ReplyReader):
 
     def _meter_tools(self, meter: Meter) -> None:
         meter.at_least("codeExecutions", sum(tool in _CODE_TOOLS for tool in self._tools))
-        if self._has_container and not meter.counts.get("codeExecutions"):
+        has_run_code = bool(meter.counts.get("codeExecutions"))
+        if (has_run_code or self._has_container) and _code_is_free(self.request):
+            meter.counts.pop("codeExecutions", None)
+        elif self._has_container and not has_run_code:
             meter.gaps.append(Gap.CONTAINER)
         if "web_search" in self._tools and "webSearches" not in meter.counts:
             meter.gaps.append(Gap.SEARCH_COUNT)
         meter.gaps += map(Gap.TOOL.about, sorted(set(self._tools) - _CODE_TOOLS - _METERED_TOOLS))
+
+
+def _code_is_free(request: Request) -> bool:
+    """Anthropic charges nothing for code execution beside its newer web tools."""
+    kinds = (str(dig(tool, "type")).rpartition("_") for tool in request.tools())
+    return any(
+        name in ("web_search", "web_fetch") and version >= _FREE_CODE_SINCE
+        for name, _, version in kinds
+    )
 
 
 class Messages(Endpoint):
@@ -149,4 +171,6 @@ class Messages(Endpoint):
             output_cap=positive(asked.max_tokens),
             fallbacks=fallbacks_in(asked.fallbacks, asked.models),
             service_tier=asked.speed,
+            region=asked.inference_geo,
+            allows_search=routes_to_search(asked.model, asked.plugins),
         )

@@ -1,85 +1,53 @@
-"""Anthropic's usage: its counts, its steps, and which refusals it bills."""
+"""Anthropic's usage: its conditions, its steps, and which refusals it bills."""
 
 from typing import Any
 
 from attempts.protocols import stated_costs
+from attempts.protocols.anthropic.counts import read_counts
+from attempts.protocols.base import Request
 from attempts.protocols.decoding import dig, model_name
-from attempts.protocols.meter import ALL_CACHE_WRITES, SHORT_CACHE_WRITES, Meter, Vocabulary
+from attempts.protocols.meter import Meter
 from attempts.values.gaps import Gap
 
-_VOCABULARY = Vocabulary(
-    {
-        "inputTokens": ("input_tokens",),
-        "outputTokens": ("output_tokens",),
-        "cacheReadTokens": ("cache_read_input_tokens", "cached_tokens"),
-        ALL_CACHE_WRITES: ("cache_creation_input_tokens",),
-        SHORT_CACHE_WRITES: ("cache_creation.ephemeral_5m_input_tokens",),
-        "longCacheWriteTokens": ("cache_creation.ephemeral_1h_input_tokens",),
-        "reasoningTokens": ("output_tokens_details.thinking_tokens",),
-        "webSearches": ("server_tool_use.web_search_requests",),
-        "codeExecutions": ("server_tool_use.code_execution_requests",),
-    },
-    values=(
-        *("service_tier", "speed", "inference_geo", "iterations", "fallback_credit.status.type"),
-        *stated_costs.PATHS,
-    ),
-    free=rf"""
-        type | model  # Of a step.
-        | server_tool_use\.(web_fetch|tool_search)_requests | fallback_credit\..*
-        | (prompt|completion|total)_tokens  # Compatible servers repeat the counts in OpenAI's terms.
-        | {stated_costs.FREE}
-    """,
-)
 _BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
 _FREE_REFUSALS = (None, "cyber", "general_harms", "cryptanalysis")
 
 
-def read_usage(usage: Any, asked_tier: Any, hops: list[Any]) -> Meter:
+def read_usage(usage: Any, request: Request, hops: list[Any]) -> Meter:
     """`hops` say why each model that handed over to a fallback had refused."""
-    meter = _read_counts(usage)
+    meter = read_counts(usage, request)
     said = meter.values
-    meter.set_service_tier(said.get("service_tier"), said.get("speed", asked_tier))
-    meter.set_region(said.get("inference_geo"))
-    stated_costs.read(meter)
+    meter.set_service_tier(said.get("service_tier"), said.get("speed", request.service_tier))
+    meter.set_region(said.get("inference_geo") or request.region)
+    stated_costs.read(meter, usage)
     if said.get("fallback_credit.status.type") == "redeemed":
         meter.gaps.append(Gap.UNREAD.about("fallback_credit"))
     steps = said.get("iterations") or []
     if type(steps) is list:
-        _read_steps(meter, steps, hops)
+        _read_steps(meter, steps, hops, request)
     else:
         meter.gaps.append(Gap.UNREAD.about("iterations"))
     return meter
 
 
-def _read_counts(usage: Any) -> Meter:
-    """Anthropic's cache counts are in addition to its input count, and ours are within it."""
-    meter = Meter(usage, _VOCABULARY)
-    meter.split_cache_writes()
-    meter.add("inputTokens", meter.cached_tokens)
-    return meter
-
-
-def _read_steps(meter: Meter, steps: list[Any], hops: list[Any]) -> None:
+def _read_steps(meter: Meter, steps: list[Any], hops: list[Any], request: Request) -> None:
     """The counts at the top are those of the answering model's `message` steps alone."""
     for step in filter(_is_fallback, steps):
         meter.served_model = model_name(step.get("model"))
-    declined = []
+    declined: dict[str, list[Meter]] = {}
     for step in steps:
         kind, model = dig(step, "type"), model_name(dig(step, "model"))
         if kind == "compaction" or (kind == "advisor_message" and model):
-            meter.add_part(_read_counts(step), model)
+            meter.add_part(read_counts(step, request), model)
         elif kind == "message" and meter.served_model not in ("", model):
-            declined.append(step)
+            declined.setdefault(model, []).append(read_counts(step, request))
         elif kind not in ("message", "fallback_message"):
             meter.gaps.append(Gap.UNREAD.about(f"iterations.{kind}"))
     _read_declined(meter, declined, hops)
 
 
-def _read_declined(meter: Meter, steps: list[dict[str, Any]], hops: list[Any]) -> None:
-    by_model: dict[str, list[Meter]] = {}
-    for step in steps:
-        by_model.setdefault(model_name(step.get("model")), []).append(_read_counts(step))
-    for position, (model, tries) in enumerate(by_model.items()):
+def _read_declined(meter: Meter, tries_by_model: dict[str, list[Meter]], hops: list[Any]) -> None:
+    for position, (model, tries) in enumerate(tries_by_model.items()):
         wrote_something = any(each.counts.get("outputTokens") for each in tries)
         for each in tries:
             if not wrote_something:

@@ -186,8 +186,7 @@ class _Reader(ReplyReader):
                 meter.at_least(_GROQ_TOOLS[kind], calls)
             else:
                 meter.gaps.append(Gap.TOOL.about(kind))
-        did_work = meter.parts or any(meter.counts.values())
-        if "webSearches" in meter.counts or "requests" in meter.counts or not did_work:
+        if "webSearches" in meter.counts or "requests" in meter.counts or not meter.has_work:
             return
         # OpenAI's search models search once for each call, and their usage does not show it.
         if self.request.asks_for_search or _SEARCH_MODEL.search(self.request.model):

@@ -6,12 +6,13 @@ import msgspec
 from msgspec import Raw
 
 from attempts.protocols.base import Endpoint, ReplyReader, Request
-from attempts.protocols.decoding import ABSENT, LooseDecoder, is_collection
+from attempts.protocols.decoding import ABSENT, LooseDecoder, dig, is_collection
 from attempts.protocols.meter import TOTAL_TOKENS, Meter
 from attempts.protocols.openai.requests import Envelope
 from attempts.protocols.openai.usage import read_usage
 from attempts.protocols.placeholders import without_output
 from attempts.values.costs import Billing
+from attempts.values.gaps import Gap
 from costledger import wire
 
 
@@ -40,8 +41,11 @@ class _Reader(ReplyReader):
         """All of an embedding's tokens are input, so some servers give only their total."""
         usage = without_output(self._reply.usage)
         meter = read_usage(usage, self.request, self.served_model, self._reply.service_tier)
-        if TOTAL_TOKENS in meter.counts and not meter.counts.get("inputTokens"):
-            meter.counts["inputTokens"] = meter.counts[TOTAL_TOKENS]
+        inputs, total = meter.counts.get("inputTokens", 0), meter.counts.get(TOTAL_TOKENS, 0)
+        if total and not inputs:
+            meter.counts["inputTokens"] = total
+        elif total > inputs and total - inputs != dig(self._reply.usage, "completion_tokens"):
+            meter.gaps.append(Gap.GARBLED.about("total_tokens"))
         return meter
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from attempts.protocols.base import Request, fallbacks_in, positive
+from attempts.protocols.base import Request, fallbacks_in, positive, routes_to_search
 from attempts.protocols.decoding import dig, value_of
 from costledger import wire
 
@@ -23,7 +23,10 @@ class Envelope(msgspec.Struct):
     max_completion_tokens: Any = None
     max_output_tokens: Any = None
     service_tier: Any = None
+    background_options: Any = None
     web_search_options: Any = None
+    plugins: Any = None
+    enable_search: Any = None  # Alibaba's.
     # How routers are allowed to answer with another model.
     models: Any = None
     route: Any = None
@@ -41,7 +44,9 @@ class Envelope(msgspec.Struct):
             choices=positive(self.n) or 1,
             fallbacks=fallbacks_in(self.models, self.fallbacks, at_vercel, is_routed),
             service_tier=self.service_tier,
+            completion_window=dig(self.background_options, "completion_window"),
             asks_for_search=self.web_search_options is not None,
+            allows_search=bool(self.enable_search) or routes_to_search(self.model, self.plugins),
         )
 
 

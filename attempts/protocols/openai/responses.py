@@ -1,6 +1,7 @@
 """POST /v1/responses."""
 
 from collections import Counter
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -54,6 +55,7 @@ class _Response(msgspec.Struct):
     usage: Any = None
     error: Any = None
     service_tier: Any = None
+    background_options: Any = None
     tool_usage: Any = None
     tools: Raw = ABSENT
     output: Raw = ABSENT
@@ -109,6 +111,9 @@ class _Reader(ReplyReader):
         meter = read_usage(self._usage, self.request, self.served_model, self._tier)
         if self._usage and not (self.ended and self._usage_is_latest):
             meter.gaps.append(Gap.CUT_SHORT)
+        window = dig(self._response.background_options, "completion_window")
+        if window or self.request.completion_window:  # It is discounted, and no line can say so.
+            meter.gaps.append(Gap.UNREAD.about("completion_window"))
         self._meter_tools(meter)
         return meter
 
@@ -138,11 +143,19 @@ class _Reader(ReplyReader):
         kind = str(item.type)
         if kind == "web_search_call" and dig(item.action, "type") not in (None, "search"):
             return None  # Opening a page, or finding text in one.
-        if kind == "shell_call" and dig(item.environment, "type") == "local":
+        if kind == "shell_call" and self._runs_locally(item):
             return None
         if kind not in _BILLED_ITEMS and kind not in _FREE_ITEMS and not kind.endswith("_output"):
             meter.gaps.append(Gap.TOOL.about(kind))
         return _BILLED_ITEMS.get(kind)
+
+    def _runs_locally(self, shell_call: _Item) -> bool:
+        return dig(shell_call.environment or self._asked_shell_environment, "type") == "local"
+
+    @cached_property
+    def _asked_shell_environment(self) -> Any:
+        shells = (tool for tool in self.request.tools() if dig(tool, "type") == "shell")
+        return dig(next(shells, None), "environment")
 
     def _meter_image_model(self, meter: Meter) -> bool:
         """The image tool bills tokens at the prices of the model that the request gave it."""

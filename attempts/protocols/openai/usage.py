@@ -1,11 +1,10 @@
 """OpenAI's usage, with the names that compatible servers give to the same counts."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from attempts.protocols import stated_costs
 from attempts.protocols.base import Request
-from attempts.protocols.decoding import value_of
+from attempts.protocols.cache_writes import split_cache_writes
 from attempts.protocols.meter import (
     ALL_CACHE_WRITES,
     SERVER_TOOL_CALLS,
@@ -88,6 +87,9 @@ _VOCABULARY = Vocabulary(
         prompt_cache_miss_tokens | request_count | type | .*\.cache_type
         | .*\.(accepted|rejected)_prediction_tokens  # Both are within the output count.
         | server_tool_use(_details)?\.(tool_calls_requested|web_fetch_requests)
+        # vLLM's and xAI's other views of the same tokens.
+        | .*\.(input|cached|output|tool_output)_tokens_per_turn
+        | context_details\.(input|output)_tokens
         # How fast it went.
         | (queue|prompt|completion|total|start|end)_time | time_to_first_token\w* | total_latency
         | \w+_per_sec(ond)?(_\w+)? | acceptance_rate | latency_checkpoint\..*
@@ -103,15 +105,13 @@ _ANTHROPICS_NAMES = {"cache_read_input_tokens", "cache_creation_input_tokens"}
 def read_usage(usage: Any, request: Request, served_model: Any, reply_tier: Any = None) -> Meter:
     meter = Meter(usage, _VOCABULARY)
     counts, said = meter.counts, meter.values
-    meter.split_cache_writes()
-    if counts.get("cacheWriteTokens") and not counts.get("longCacheWriteTokens"):
-        _take_lifetime_from(request, meter)
+    split_cache_writes(meter, request)
     _add_what_lies_outside(meter, is_gemini="gemini" in f"{served_model} {request.model}".lower())
     traffic = said.get("extra_properties.google.traffic_type")
     tiers = [reply_tier, said.get("service_tier"), traffic and _google_tier(traffic)]
     meter.set_service_tier(*(tiers if any(tiers) else [request.service_tier]), said.get("speed"))
     meter.set_region(said.get("inference_geo"))
-    stated_costs.read(meter)
+    stated_costs.read(meter, usage)
     if said.get("search_context_size"):  # Perplexity charges for each request by this.
         meter.at_least("requests", 1)
     tool_calls = counts.get(SERVER_TOOL_CALLS)
@@ -136,10 +136,8 @@ def _add_what_lies_outside(meter: Meter, is_gemini: bool) -> None:
         _place_cache_by_name(meter, inputs, cached)
         if reasoning > outputs or _is_perplexitys(meter):
             meter.add("outputTokens", reasoning)
-    elif is_gemini and not meter.paths & _ANTHROPICS_NAMES:
-        _count_as_thinking(meter, surplus)
     else:
-        _explain_surplus(meter, surplus, reasoning)
+        _explain_surplus(meter, surplus, is_gemini)
     meter.add("outputTokens", counts.get("outputCitationTokens", 0))
 
 
@@ -161,47 +159,19 @@ def _place_cache_by_name(meter: Meter, inputs: int, cached: int) -> None:
         meter.gaps.append(Gap.CACHE_PLACE)
 
 
-def _explain_surplus(meter: Meter, surplus: int, reasoning: int) -> None:
+def _explain_surplus(meter: Meter, surplus: int, is_gemini: bool) -> None:
     cached, reads = meter.cached_tokens, meter.counts.get("cacheReadTokens", 0)
     explanations = [
         (cache, thinking)
-        for thinking in (reasoning, 0)
+        for thinking in (meter.counts.get("reasoningTokens", 0), 0)
         for cache in (0, cached, cached - reads, reads)
         if cache + thinking == surplus
     ]
     if explanations:
         meter.add("inputTokens", explanations[0][0])
         meter.add("outputTokens", explanations[0][1])
-    else:
-        _count_as_thinking(meter, surplus)
-        meter.gaps.append(Gap.SURPLUS)
-
-
-def _count_as_thinking(meter: Meter, tokens: int) -> None:
-    meter.add("outputTokens", tokens)
-    meter.at_least("reasoningTokens", tokens)
-
-
-def _take_lifetime_from(request: Request, meter: Meter) -> None:
-    """OpenRouter reports all cache writes as one count, so only the request shows their kind."""
-    if b'"1h"' not in request.json or SHORT_CACHE_WRITES in meter.counts:
         return
-    lifetimes = set(_cache_lifetimes(value_of(request.json)))
-    if lifetimes == {"1h"}:
-        meter.counts["longCacheWriteTokens"] = meter.counts["cacheWriteTokens"]
-        meter.counts["cacheWriteTokens"] = 0
-    elif "1h" in lifetimes:
-        meter.gaps.append(Gap.CACHE_LIFETIME)
-
-
-def _cache_lifetimes(request: Any) -> Iterator[str]:
-    unvisited = [request]
-    while unvisited:
-        value = unvisited.pop()
-        if type(value) is list:
-            unvisited += value
-        elif type(value) is dict:
-            unvisited += value.values()
-            mark = value.get("cache_control")
-            if type(mark) is dict and mark.get("type") == "ephemeral":
-                yield str(mark.get("ttl", "5m"))
+    meter.add_thinking(surplus)
+    # Gemini is known to show its thinking in the total alone.
+    if not is_gemini or meter.paths & _ANTHROPICS_NAMES:
+        meter.gaps.append(Gap.SURPLUS)
