@@ -55,6 +55,7 @@ class Tariff:
         self._thresholds = sorted({line.above for line in self.lines if line.above is not None})
         self._hours = {line.hours for line in self.lines if line.hours}
         self._remembered: dict[tuple[object, ...], Prices] = {}
+        self._usual: dict[Unit, Exact | None] = {}
         self._dearest: dict[int, tuple[Exact, Exact, Exact]] = {}
 
     def __eq__(self, other: object) -> bool:
@@ -71,8 +72,10 @@ class Tariff:
 
     def usual_price(self, unit: Unit) -> Exact | None:
         """What one costs with no condition met, in millionths of a micro."""
-        choice = choose(self._by_unit.get(unit, ()), Circumstances())
-        return choice.exact_each if choice else None
+        if unit not in self._usual:
+            choice = choose(self._by_unit.get(unit, ()), Circumstances())
+            self._usual[unit] = choice.exact_each if choice else None
+        return self._usual[unit]
 
     def with_request_fee(self, usage: Usage, calls: int = 1) -> Usage:
         """No provider counts the request itself, so it is added where it has a price."""

@@ -1,11 +1,14 @@
 """Which rates price an ended attempt, and what they make of it."""
 
-import re
+from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
+from typing import Self
 
 from msgspec.structs import replace
 
+from attempts.ledger.accounts import Account
+from attempts.ledger.model_names import rate_names
+from attempts.limits.caps import Cap
 from attempts.protocols import billing_of
 from attempts.values import rows
 from attempts.values.completion import Completion, Part
@@ -15,27 +18,26 @@ from attempts.values.rows import AttemptRow
 from pricing.models import Rate
 from pricing.rates.book import PriceSource, tariff_of
 
-# What a provider adds to a name, or a router takes off it, without changing the model.
-_VERSION = re.compile(
-    r"(?:[-@](?:\d{8}|\d{4}-\d\d-\d\d|latest))?"
-    r"(?::(?:free|nitro|floor|online|exacto|extended|thinking|batch))?$"
-)
 _PENDING = "The call has not reported back."
 _NEVER_SENT = "The call was never sent."
-
-
-@lru_cache(maxsize=4096)
-def _stem(model: str) -> str:
-    return _VERSION.sub("", model, count=1)
 
 
 class Costing:
     """For one attempt. With `saved_by`, a revision that was added later does not count."""
 
     def __init__(
-        self, attempt: AttemptRow, prices: PriceSource, saved_by: datetime | None = None
+        self,
+        attempt: AttemptRow,
+        prices: PriceSource,
+        saved_by: datetime | None = None,
+        caps: Sequence[Cap] = (),
     ) -> None:
-        self._attempt, self._prices, self._saved_by = attempt, prices, saved_by
+        self._attempt, self._prices, self._saved_by, self._caps = attempt, prices, saved_by, caps
+
+    @classmethod
+    def under(cls, account: Account, attempt: AttemptRow, saved_by: datetime | None) -> Self:
+        caps = account.rules_for(attempt.key, attempt.operator_paid).caps
+        return cls(attempt, account.prices, saved_by, caps)
 
     def _rate_for(self, model: str) -> Rate | None:
         attempt = self._attempt
@@ -49,50 +51,61 @@ class Costing:
 
     def priced(self, completion: Completion) -> tuple[AttemptRow, Completion, Cost]:
         """The attempt with the rate that applies, and the completion with its parts' rates."""
-        attempt = self._attempt
-        if completion.served_model not in ("", attempt.model):
-            attempt, completion = self._as_answered(completion)
+        attempt, gap = self._as_answered(completion)
+        if gap:
+            completion = replace(completion, gaps=(*completion.gaps, gap))
         if completion.parts:
-            parts = tuple(self._with_rate(part, attempt) for part in completion.parts)
-            completion = replace(completion, parts=parts)
+            parts = (self._priced_part(part, completion, attempt) for part in completion.parts)
+            completion = replace(completion, parts=tuple(parts))
         completion = with_request_fee(completion, tariff_of(attempt.rate_id))
         return attempt, completion, _cost(attempt, completion)
 
     def ended(self, completion: Completion, at: datetime) -> AttemptRow:
         return rows.completed(*self.priced(completion), at)
 
-    def _as_answered(self, completion: Completion) -> tuple[AttemptRow, Completion]:
+    def _as_answered(self, completion: Completion) -> tuple[AttemptRow, str]:
+        """With the rate of the model that answered, or else its own and any gap in that."""
         attempt, served = self._attempt, completion.served_model
-        if attempt.rate_id and attempt.model.startswith(f"{served}:"):
-            return attempt, completion  # A variant such as `:free`, which the reply leaves off.
-        is_requested = _stem(served) == _stem(attempt.model)
-        listed = [name for name in completion.fallbacks or () if _stem(name) == _stem(served)]
-        variants = [name for name in listed if name.startswith(f"{served}:")]
-        names = [served] if is_requested else [*variants, served, *listed]
-        rates = (rate for rate in map(self._rate_for, names) if rate)
-        rate = next((rate for rate in rates if rate.rank >= self._requested_rank()), None)
-        if rate and attempt.hold_micros and rate.currency != attempt.currency:
-            # The budget that admitted the call would not see its cost.
-            return attempt, _with_gap(completion, Gap.OTHER_CURRENCY.about(served))
-        if rate:
-            return with_rate(attempt, rate), completion
-        if completion.fallbacks is None or is_requested or attempt.rate_id is None:
-            return attempt, completion
-        return attempt, _with_gap(completion, Gap.FALLBACK.about(served))
+        if served == attempt.model:
+            return attempt, ""
+        for name in self._rate_names(served, completion):
+            if name == attempt.model and attempt.rate_id:
+                return attempt, ""
+            if (rate := self._rate_for(name)) and rate.rank >= self._requested_rank():
+                if self._would_escape_budget(rate):
+                    return attempt, Gap.OTHER_CURRENCY.about(served)
+                return with_rate(attempt, rate), ""
+        return attempt, _fallback_gap(attempt, completion)
+
+    def _rate_names(self, model: str, completion: Completion) -> list[str]:
+        return rate_names(model, self._attempt.model, completion.fallbacks or ()) if model else []
 
     def _requested_rank(self) -> int:
         attempt = self._attempt
         return 0 if attempt.rate_id is None else Rate.rank_of(is_house=attempt.house_rate)
 
-    def _with_rate(self, part: Part, answered: AttemptRow) -> Part:
-        if not part.model:
-            return part
-        rate = self._rate_for(part.model) or self._rate_for(_stem(part.model))
-        if rate is None and _stem(part.model) == _stem(self._attempt.model):
-            rate = self._rate_for(self._attempt.model)
-        return replace(
-            part, rate_id=rate.pk if rate and rate.currency == answered.currency else None
-        )
+    def _would_escape_budget(self, rate: Rate) -> bool:
+        """A budget sees only costs in its own currency."""
+        currency = self._attempt.currency
+        is_changed = currency not in ("", rate.currency)
+        return is_changed and any(cap.currency == currency for cap in self._caps)
+
+    def _priced_part(self, part: Part, completion: Completion, answered: AttemptRow) -> Part:
+        rates = map(self._rate_for, self._rate_names(part.model, completion))
+        rate = next(filter(None, rates), None)
+        rate_id = rate.pk if rate and rate.currency == answered.currency else None
+        return replace(part, rate_id=rate_id)
+
+
+def _fallback_gap(attempt: AttemptRow, completion: Completion) -> str:
+    """Unless the request allowed another model, a name with no rate is taken for an alias."""
+    if completion.fallbacks is None or attempt.rate_id is None:
+        return ""
+    if completion.served_model:
+        return Gap.FALLBACK.about(completion.served_model)
+    was_answered = completion.outcome == "success" or completion.usage.is_known
+    had_no_choice = set(completion.fallbacks) == {attempt.model}
+    return str(Gap.UNNAMED_MODEL) if was_answered and not had_no_choice else ""
 
 
 def with_rate(attempt: AttemptRow, rate: Rate) -> AttemptRow:
@@ -103,10 +116,6 @@ def with_rate(attempt: AttemptRow, rate: Rate) -> AttemptRow:
         currency=rate.currency,
         house_rate=rate.is_house,
     )
-
-
-def _with_gap(completion: Completion, gap: str) -> Completion:
-    return replace(completion, gaps=(*completion.gaps, gap))
 
 
 def _cost(attempt: AttemptRow, completion: Completion) -> Cost:

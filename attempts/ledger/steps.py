@@ -129,7 +129,7 @@ class Finalize(msgspec.Struct):
                 "attempt_not_dispatched",
                 "An attempt that was never dispatched can only end as a failure with no usage.",
             )
-        costing = Costing(attempt, ledger.account(self.caller).prices, saved_by=attempt.started_at)
+        costing = Costing.under(ledger.account(self.caller), attempt, saved_by=attempt.started_at)
         ended = costing.ended(self.completion, ledger.now)
         if self.by_dispatcher and ended.error in (CLIENT_LEFT, WITHDRAWN):
             ended.claim = ""
@@ -167,7 +167,7 @@ class Record(_Opening, kw_only=True):
         _check_may_end(ledger, self.caller, attempt)
         sent = attempt if attempt.claim else rows.dispatched(attempt, RECORDED_CLAIM)
         saved_by = None if is_new else attempt.started_at
-        ended = Costing(sent, ledger.account(self.caller).prices, saved_by).ended(
+        ended = Costing.under(ledger.account(self.caller), sent, saved_by).ended(
             self.completion, at
         )
         return ledger.put(None if is_new else attempt, ended, alert=self.started_at is None)

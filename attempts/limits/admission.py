@@ -167,21 +167,27 @@ def _hold(attempt: AttemptRow, cap: Cap, tariff: Tariff | None) -> int:
     if output_tokens is None:
         output_tokens = settings.HOLD_OUTPUT_TOKENS
     billing = billing_of(attempt.endpoint)
-    # A rate with no price for input tokens is for calls that are billed by something else.
-    needs_output_price = bool(
-        output_tokens and billing.has_output and not billing.free_output
-    ) and (tariff is None or tariff.prices(INPUT))
+    needed = [INPUT] if tariff is None or _is_billed_by_tokens(attempt, tariff) else []
+    if needed and output_tokens and billing.has_output and not billing.free_output:
+        needed.append(OUTPUT)
     if (
         tariff is None
         or attempt.currency != cap.currency
-        or (needs_output_price and tariff.usual_price(OUTPUT) is None)
+        or any(tariff.usual_price(unit) is None for unit in needed)
     ):
+        units = " and ".join(unit.label.lower() for unit in needed)
         raise Forbidden(
             f"{cap.title} admits only calls that it can price. Give {attempt.model} a rate in "
-            f"{cap.currency}{', with an output price' if needs_output_price else ''}.",
+            f"{cap.currency}{f', with a price for {units}' if units else ''}.",
             "rate_not_configured",
         )
     input_tokens = attempt.max_input_tokens
     if input_tokens is None:
         input_tokens = settings.HOLD_INPUT_TOKENS
     return tariff.worst_case_micros(input_tokens, output_tokens if billing.has_output else 0)
+
+
+def _is_billed_by_tokens(attempt: AttemptRow, tariff: Tariff) -> bool:
+    """Each endpoint reports tokens. A call that someone else makes may be billed by other units."""
+    expects_tokens = attempt.endpoint or attempt.max_input_tokens or attempt.max_output_tokens
+    return bool(expects_tokens) or tariff.prices(INPUT) or tariff.prices(OUTPUT)

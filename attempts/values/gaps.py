@@ -19,6 +19,7 @@ class Gap(StrEnum):
     CONTAINER = auto()
     REFUSAL = auto()
     FALLBACK = auto()
+    UNNAMED_MODEL = auto()
     OTHER_CURRENCY = auto()
 
     def about(self, subject: object) -> str:
@@ -42,6 +43,7 @@ _WORDS = {
     Gap.CONTAINER: "The provider ran a container, and does not say for how long.",
     Gap.REFUSAL: "The model refused, and the reply does not show whether that is billed.",
     Gap.FALLBACK: "{} answered, and has no rate that ranks with the requested model's.",
+    Gap.UNNAMED_MODEL: "The request allowed other models, and the reply does not say which answered.",
     Gap.OTHER_CURRENCY: "The rate of {} is in another currency.",
 }
 

@@ -10,6 +10,7 @@ from tests.support.cast import attempts, call, command, line, set_rate, wait_for
 USAGE = {"prompt_tokens": 10_000, "completion_tokens": 1000}
 SMALL = {"perMillion": "0.10", "outputPerMillion": "0.40"}  # 1,400 for that usage.
 BIG = {"perMillion": "3", "outputPerMillion": "15"}  # 45,000.
+FREE = {"perMillion": "0", "outputPerMillion": "0"}
 
 
 @pytest.fixture
@@ -48,15 +49,35 @@ def test_the_answering_model_takes_its_own_rate_if_that_ranks_as_high(
 
 
 @pytest.mark.parametrize(
-    ("requested", "served", "cost"),
-    [("m", "m-2026-01-01", "1400"), ("m", "big-20260101", "45000"), ("big:free", "big", "0")],
+    ("requested", "fallbacks", "served", "cost", "gap"),
+    [
+        ("m", ["big"], "m-2026-01-01", 1400, None),
+        ("m", ["big"], "big-20260101", 45_000, None),
+        ("m", None, "big-2026-01-01", 45_000, None),
+        ("m", ["big:free"], "big", 0, None),
+        ("m", ["big:free"], "big-2026-01-01", 0, None),
+        ("big:free", None, "big", 0, None),
+        ("big:free", ["m"], "big", 0, None),
+        ("big:free", ["big"], "big", 45_000, None),
+        ("big:free", ["big"], "big-2026-01-01", 45_000, None),
+        ("rare:free", ["rare"], "rare", 0, "rare answered"),
+        ("rare:free", ["rare"], "rare-2026-01-01", 0, "rare-2026-01-01 answered"),
+        ("big-2024-05-13", None, "big-2024-08-06", 1400, None),
+        ("big-2024-05-13", ["big-2024-08-06"], "big-2024-08-06", 1400, "big-2024-08-06 answered"),
+        ("m", None, None, 1400, None),
+        ("m", [], None, 1400, None),
+        ("m", ["big"], None, 1400, "does not say which answered"),
+    ],
 )
-def test_a_date_or_a_variant_makes_no_other_model(sdks, provider, last, requested, served, cost):
-    set_rate(**SMALL), set_rate(model="big", **BIG)
-    set_rate(model="big:free", perMillion="0", outputPerMillion="0")
+def test_which_name_prices_a_date_or_a_variant(
+    sdks, provider, last, requested, fallbacks, served, cost, gap
+):
+    set_rate(**SMALL), set_rate(model="big", **BIG), set_rate(model="big-2024-05-13", **SMALL)
+    set_rate(model="big:free", **FREE), set_rate(model="rare:free", **FREE)
     provider.script(act.altered(model=served, usage=USAGE))
-    sdks.post(model=requested, models=[requested, "big"])
-    assert (last()["costMicros"], last()["gaps"]) == (cost, [])
+    sdks.post(model=requested, models=None if fallbacks is None else [requested, *fallbacks])
+    assert last()["costMicros"] == str(cost)
+    assert [gap in words for words in last()["gaps"]] == ([True] if gap else [])
 
 
 def test_the_answering_models_rate_is_the_one_in_force_at_the_start(bot):
@@ -68,8 +89,9 @@ def test_the_answering_models_rate_is_the_one_in_force_at_the_start(bot):
     assert (ended["costMicros"], ended["pricingRevision"]) == ("3000", 1)
 
 
-def test_a_rate_in_another_currency_cannot_take_a_call_out_of_its_budget(bot, admin, last):
-    set_rate(**SMALL), set_rate(model="big", currency="EUR", **BIG)
+@pytest.mark.parametrize("prices", [SMALL, FREE])
+def test_a_rate_in_another_currency_cannot_take_a_call_out_of_its_budget(bot, admin, last, prices):
+    set_rate(**prices), set_rate(model="big", currency="EUR", **BIG)
     assert bot.finalize(bot.dispatched(), servedModel="big")["currency"] == "EUR"
     admin.put("/limits", currency="USD", dailyBudget="5")
     ended = bot.finalize(bot.dispatched(), servedModel="big")

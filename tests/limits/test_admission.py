@@ -15,7 +15,7 @@ from costledger.wire import Changes
 from guilds.access import Principal
 from guilds.models import AuditRecord
 from tests.limits.conftest import DIME
-from tests.support.cast import Api, attempts, browser_of, call, make_user, set_rate
+from tests.support.cast import Api, attempts, browser_of, call, line, make_user, set_rate
 
 
 def refusals(api, times, **fields):
@@ -113,6 +113,26 @@ def test_a_budget_admits_only_what_it_can_price(bot, admin):
     for model in ("euro", "input-only", "unpriced"):
         assert bot.reserve(model=model)["refused"] == "rate_not_configured"
     assert bot.reserve()["holdMicros"] == str(200_000 + 2 * 32_000)
+
+
+@pytest.mark.parametrize(
+    ("lines", "suits_other_calls"),
+    [
+        ([line("requests", "0.001")], True),
+        ([line("webSearches", "0.01")], True),
+        ([line("outputTokens", "15")], False),
+        ([line("outputTokens", "15"), line("inputTokens", "3", serviceTier="batch")], False),
+    ],
+)
+def test_a_call_that_is_billed_by_tokens_needs_an_input_price(
+    bot, admin, sdks, lines, suits_other_calls
+):
+    set_rate(perMillion=None, lines=lines)
+    admin.put("/limits", currency="USD", dailyBudget="100")
+    refusal = sdks.post()
+    assert (refusal.status_code, refusal.json()["error"]["code"]) == (403, "rate_not_configured")
+    assert bot.reserve(maxInputTokens=1000)["refused"] == "rate_not_configured"
+    assert ("refused" not in bot.reserve()) == suits_other_calls
 
 
 def test_periods_roll_over_with_no_job(bot, admin):
