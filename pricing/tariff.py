@@ -95,7 +95,7 @@ class Tariff:
             return Charge(None, [], [USAGE_UNKNOWN])
         lines, exact = [], None
         for unit, share in _shares(quantities, prices, gaps):
-            choice = prices.get(unit) or next((prices[u] for u in unit.wholes if u in prices), None)
+            choice = prices.get(unit) or _inherited(unit, prices)
             if choice:
                 exact = (exact or 0) + (amount := share * choice.exact_each)
             if not share:
@@ -141,19 +141,36 @@ class Tariff:
         return dearest.pop(INPUT, 0), dearest.pop(OUTPUT, 0), sum(dearest.values())
 
 
+def _inherited(unit: Unit, prices: Prices) -> Choice | None:
+    return next((prices[whole] for whole in unit.wholes if whole in prices), None)
+
+
 def _missing_counts(
     quantities: dict[Unit, Quantity], prices: Prices, has_output: bool
 ) -> list[str]:
-    """Tokens in and out are always expected where they cost something, and fees never alone."""
-    tokens = (INPUT, OUTPUT) if has_output else (INPUT,)
-    expected = [unit for unit in tokens if unit not in quantities]
-    if expected and all(unit.is_fee for unit in quantities):
-        expected = [unit for unit in prices if not (unit.is_fee or unit.part_of)]
+    """Tokens are always expected. So is all that the rate charges for, if none of it is counted."""
+    expected = [INPUT, OUTPUT]
+    if not _counts_paid_work(quantities, prices):
+        expected = [unit for unit in prices if not (unit.is_fee or _inherited(unit, prices))]
     return [
         f"The count of {unit.label.lower()} is unknown."
         for unit in expected
+        if unit not in quantities and (has_output or unit is not OUTPUT)
         if unit in prices and prices[unit].exact_each
     ]
+
+
+def _counts_paid_work(quantities: dict[Unit, Quantity], prices: Prices) -> bool:
+    """Fees come on top of the work. What was used and has no price may well be paid for."""
+    for unit, quantity in quantities.items():
+        choice = prices.get(unit) or _inherited(unit, prices)
+        if not unit.is_fee and (choice.exact_each if choice else quantity):
+            return True
+    return False
+
+
+def _overfull(unit: Unit) -> str:
+    return f"The parts of the {unit.label.lower()} add up to more than their count."
 
 
 def _is_listed(unit: Unit, prices: Prices) -> bool:
@@ -178,6 +195,9 @@ def _shares(
         for unit, quantity in quantities.items()
         if _is_listed(unit, prices) or _stands_in_for_its_whole(unit, quantities)
     }
+    for unit, quantity in quantities.items():
+        if quantity and unit not in shares:  # It is merged, so the subtraction below misses it.
+            gaps += [_overfull(w) for w in unit.wholes if quantity > quantities.get(w, quantity)]
     for unit in _OVERLAPS if quantities.keys() - COMMON.keys() else ():
         if unit not in shares and all(map(shares.get, unit.part_of)):
             cached, modality = (whole.label.lower() for whole in unit.part_of)
@@ -186,7 +206,7 @@ def _shares(
     for unit in reversed(ordered):  # The registry has each part after its wholes.
         if shares[unit] < 0:
             shares[unit] = 0
-            gaps.append(f"The parts of the {unit.label.lower()} add up to more than their count.")
+            gaps.append(_overfull(unit))
         for whole in unit.wholes:
             if whole in shares:
                 shares[whole] -= shares[unit]

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from costledger.wire import Body, Count, Label
-from pricing.units import COMMON, SYNONYMS, UNITS, Unit
+from costledger.wire import Body, Count, printable
+from pricing.units import CACHE_WRITE, COMMON, SYNONYMS, UNITS, Unit
 
 # Only seconds have fractions, and those count to the thousandth.
 Quantity = int | float
+
+_Condition = Annotated[str, printable(64, min_length=0)]
 
 _STANDARD_TIERS = {"", "auto", "default", "standard", "standard_only", "on_demand"}
 _ANY_REGION = {"", "global", "not_available"}
@@ -74,13 +76,13 @@ class _CommonJson(Body, omit_defaults=True, gc=False):
     cache_write_tokens: Count | None = None
     long_cache_write_tokens: Count | None = None
     reasoning_tokens: Count | None = None
-    service_tier: Label | None = None
-    region: Label | None = None
+    service_tier: _Condition | None = None
+    region: _Condition | None = None
 
     def usage(self) -> Usage:
         given = msgspec.to_builtins(self)
-        for synonym in SYNONYMS.keys() & given.keys():
-            given.setdefault(SYNONYMS[synonym], given.pop(synonym))
+        if not SYNONYMS.keys().isdisjoint(given):
+            _resolve_synonyms(given)
         tier, region = given.pop("serviceTier", ""), given.pop("region", "")
         common = {field: given.pop(unit.name, None) for unit, field in COMMON.items()}
         return Usage(
@@ -89,6 +91,16 @@ class _CommonJson(Body, omit_defaults=True, gc=False):
             service_tier=service_tier_named(tier),
             region=region_named(region),
         )
+
+
+def _resolve_synonyms(given: dict[str, Any]) -> None:
+    """Whoever uses genai-prices' name for long cache writes counts them within all writes."""
+    long = given.get("cacheWrite1hTokens")
+    if long and given.get(CACHE_WRITE.name, 0) >= long:
+        given[CACHE_WRITE.name] -= long
+    for synonym in SYNONYMS.keys() & given.keys():
+        name = SYNONYMS[synonym]
+        given[name] = max(given.get(name, 0), given.pop(synonym))
 
 
 def _quantity_of(unit: Unit) -> Any:

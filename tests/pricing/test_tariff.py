@@ -76,6 +76,7 @@ SPOKEN = {"inputTokens": 1000, "outputTokens": 100, "inputAudioTokens": 600, "ca
 TEN = {"inputTokens": 10, "outputTokens": 0}
 HALF_TIER = tariff(perMillion="1", outputPerMillion="2", tier={"above": 5, "perMillion": "3"})
 EAR = tariff(lines=[line("audioSeconds", "1"), line("requests", "0.5")])
+ART = tariff(perMillion="0", outputPerMillion="0", lines=[line("images", "0.04")])
 
 
 @pytest.mark.parametrize(
@@ -94,6 +95,10 @@ EAR = tariff(lines=[line("audioSeconds", "1"), line("requests", "0.5")])
         (VOICE, used(**SPOKEN), 21_320, "how many of the input audio tokens were cache read"),
         (tariff(perMillion="1", lines=[line("images", "1")]), used(images=1), 10**6, "of input"),
         (EAR, used(requests=1), 500_000, "count of audio seconds is unknown"),
+        (EAR, used(inputTokens=0, outputTokens=0, requests=1), 500_000, "count of audio seconds"),
+        (ART, used(**TEN), 0, "count of images is unknown"),
+        (P, Usage(0, 10, reasoning_tokens=5000), 150, "parts of the output tokens"),
+        (P, used(**TEN, inputImageTokens=5000), 30, "parts of the input tokens"),
         (EAR, Usage(10), None, "no price for input tokens"),
         (P, Usage(None, 5), None, "No usable count"),
     ],
@@ -107,7 +112,25 @@ def test_what_is_no_gap():
     assert covered_cost(tariff(perMillion="1"), Usage(10, 0, cache_read_tokens=4)) == 10
     assert covered_cost(tariff(perMillion="1", outputPerMillion="0"), Usage(10)) == 10
     assert covered_cost(P, used(**TEN, serviceTier="Default", webSearches=0)) == 30
+    assert covered_cost(P, used(**TEN, serviceTier="", region="")) == 30
+    assert covered_cost(ART, used(**TEN, images=0)) == 0
+    assert covered_cost(tariff(perMillion="1", lines=[line("images", "1")]), Usage(10)) == 10
     assert charge(P, Usage(10, None), has_output=False).gaps == []
+
+
+@pytest.mark.parametrize(
+    ("writes", "short", "long"),
+    [
+        ({"cacheWriteTokens": 900, "longCacheWriteTokens": 900}, 900, 900),
+        ({"cacheWriteTokens": 0, "cacheWrite5mTokens": 900}, 900, None),
+        ({"cacheWriteTokens": 900, "cacheWrite1hTokens": 900}, 0, 900),
+        ({"cacheWriteTokens": 900, "cacheWrite5mTokens": 300, "cacheWrite1hTokens": 600}, 300, 600),
+        ({"cacheWriteTokens": 300, "cacheWrite1hTokens": 600}, 300, 600),
+    ],
+)
+def test_each_cache_write_counts_once_under_either_name(writes, short, long):
+    usage = used(**writes)
+    assert (usage.cache_write_tokens, usage.long_cache_write_tokens) == (short, long)
 
 
 def test_a_count_includes_its_parts_and_no_token_is_charged_twice():

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from attempts.ledger.models import LineTotal
+from attempts.ledger.models import Attempt, LineTotal
 from attempts.ledger.verification import verify
 from costledger import clock
 from reports.usage import retrospective
@@ -149,6 +149,13 @@ def test_settling_moves_the_lines_and_verify_checks_them(bot, admin):
     assert verify("tea") == [
         f"{clock.today()}: the total of audioSeconds differs from its attempts"
     ]
+
+
+def test_reasoning_beyond_the_output_is_a_gap_but_not_in_an_attempt_from_format_1(bot):
+    usage = {"inputTokens": 10, "outputTokens": 10}
+    new, old = bot.record(call(usage=usage | {"reasoningTokens": 5000}), call(usage=usage))
+    Attempt.objects.of("tea").filter(uuid=old["id"]).update(reasoning_tokens=5000)
+    assert (new["covered"], old["covered"], verify("tea")) == (False, True, [])
 
 
 def test_a_budget_admits_and_counts_calls_with_no_tokens(bot, admin):
