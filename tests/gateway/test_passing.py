@@ -73,29 +73,56 @@ ROUTING = {
     "x-grok-conv-id": "c",
     "session_id": "s",
     "idempotency-key": "i",
+    "prompt-cache-key": "c",
+    "anthropic-beta": "b",
+    "user-agent": "tea",
     "http-referer": "https://tea.example",
     "groq-model-version": "latest",
     "x-title": "Café",
 }
 ACCOUNT = dict.fromkeys(
-    ["anthropic-workspace-id", "openai-organization", "openai-project", "x-hf-bill-to"], "a"
+    [
+        *("anthropic-workspace-id", "openai-organization", "openai-project", "x-hf-bill-to"),
+        *("x-orgid", "x-projectid", "x-workspaceid", "x-goog-user-project"),
+        *("x-portkey-config", "x-portkey-provider", "x-portkey-custom-host"),
+    ],
+    "a",
 )
 PRIVATE = dict.fromkeys(
     [
         *("cookie", "proxy-authorization", "api-key", "x-goog-api-key", "x-csrftoken", "referer"),
         *("x-forwarded-for", "forwarded", "x-real-ip", "cf-connecting-ip", "true-client-ip"),
         *("x-auth-request-email", "x_forwarded_for", "x-amzn-oidc-data", "x-http-method-override"),
+        *("x-key", "x-functions-key", "x-openai-key", "x-litellm-key", "x-portkey-virtual-key"),
+        *("x-arr-clientcert", "x-client-cert", "ssl-client-cert", "x-amzn-mtls-clientcert"),
+        *("x-user", "x-username", "x-pomerium-claim-user", "x-ssl-client-dn"),
+        *("x-realip", "clientip", "x-forwardedfor", "x-geoip-city", "x-vercel-ip-city"),
     ],
     "private",
 )
 
 
+@pytest.fixture
+def key(provider, bot, shared):
+    if not shared:
+        return bot.key
+    providers.remove_credential("tea", "openai", "test")
+    providers.set_credential(HOUSE, "openai", PROVIDER_SECRET, "test")
+    return Api.service("tea").key
+
+
 @pytest.mark.parametrize("shared", [False, True])
-def test_which_headers_cross(server, provider, bot, shared):
-    if shared:
-        providers.remove_credential("tea", "openai", "test")
-        providers.set_credential(HOUSE, "openai", PROVIDER_SECRET, "test")
-    key = Api.service("tea").key if shared else bot.key
+def test_which_parameters_cross(server, provider, key, shared):
+    query = (
+        f"key={key}&beta=true&odd={key}&api%5Fkey=k&api-version=2025-01-01&projectId=p&project=p"
+    )
+    Sdks(server, key).post(f"/v1/chat/completions?{query}", headers={"x-costledger-guild": "tea"})
+    own = "" if shared else "&projectId=p&project=p"
+    assert provider.seen[0].request.query_string == f"beta=true&api-version=2025-01-01{own}"
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_which_headers_cross(server, provider, key, shared):
     given = ROUTING | ACCOUNT | PRIVATE | {"x-odd": f"({key})", "x-costledger-guild": "tea"}
     returned = {
         "x-new-thing": "1",

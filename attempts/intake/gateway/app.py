@@ -12,12 +12,13 @@ from attempts.dispatch import transport
 from attempts.dispatch.dispatcher import Call, Dispatcher
 from attempts.intake.gateway import requests, responses
 from attempts.intake.gateway.headers import for_caller, for_provider, read_headers
+from attempts.intake.gateway.queries import query_for_provider
 from attempts.intake.gateway.responses import ClientStream
 from attempts.ledger.writer import writer
 from attempts.protocols import ENDPOINTS, PROTOCOLS, protocol_of_sdk
 from attempts.protocols.base import Endpoint, Protocol
 from costledger.db.transactions import in_thread
-from costledger.errors import AccountingUnavailable, Invalid, NotFound, Refusal, Unauthenticated
+from costledger.errors import AccountingUnavailable, NotFound, Refusal, Unauthenticated
 from costledger.http import bodies, open_files
 from costledger.http.bodies import BodyMemory, Receive, Scope, Send
 from costledger.http.middleware import check_origin
@@ -29,7 +30,6 @@ from guilds.providers import get_provider
 MODELS_PATH = "/v1/models"
 READY_TIMEOUT_SECONDS = 2
 _PROVIDER_PREFIX = re.compile(r"/p/([^/]+)(/.*)")
-_QUERY = re.compile(rb"[\w.~%=&+,:\[\]-]{0,2000}")
 
 
 class Gateway:
@@ -91,7 +91,8 @@ class Gateway:
         send: Send,
     ) -> None:
         forwarded = for_provider(headers, key, destination.is_shared)
-        used_bearer, query = "authorization" in headers, _query_of(scope)
+        used_bearer = "authorization" in headers
+        query = query_for_provider(scope["query_string"], key, destination.is_shared)
         guild_id, name = destination.journal.caller.guild_id, destination.upstream.name
         memory = BodyMemory(guild_id)
         self._slots.take(guild_id)
@@ -184,10 +185,3 @@ def _key_in(headers: dict[str, str]) -> str:
     if key := secret.strip() if scheme.lower() == "bearer" else headers.get("x-api-key"):
         return key
     raise Unauthenticated
-
-
-def _query_of(scope: Scope) -> str:
-    query: bytes = scope["query_string"]
-    if query and not _QUERY.fullmatch(query):
-        raise Invalid("The query string is too long, or is not percent-encoded.")
-    return f"?{query.decode()}" if query else ""

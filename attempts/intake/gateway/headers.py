@@ -11,16 +11,26 @@ _OF_THE_CONNECTION = r"""
     | content-length | proxy-.* | via | x-costledger-.*
 """
 # By pattern, because every proxy and sign-in layer in front of us has names of its own.
+_CREDENTIAL = re.compile(
+    r"""
+    .*(auth|cookie|api-?key|access-key|subscription-key|secret|password|credential|jwt|assertion).*
+    | (?!.*(idempotency|cache|affinity|routing|page)).*(key|token|signature) | (.*-)?vk
+    | .*cert(ificate)?(-.*)? | (.*-)?(ssl|m?tls)-.*
+    | x-amzn-oidc-.* | x-ms-(client-principal|token).* | tailscale-.*
+    """,
+    re.VERBOSE,
+)
 _NEVER_SENT = re.compile(
     rf"""
     {_OF_THE_CONNECTION} | host | accept-encoding | content-(md5|digest)
-    # The caller's credentials.
-    | .*(auth|cookie|api-?key|access-key|subscription-key|secret|password|credential|jwt|assertion).*
-    | .*(token|signature) | x-key | x-amzn-oidc-.* | x-ms-(client-principal|token).* | tailscale-.*
-    # Who and where the caller is.
-    | .*(forwarded|remote|email|-addr|-ip|ipcountry|-ipv6)(-.*)? | .*-address | from | origin | referer
+    # Who the caller is.
+    | (x-(.*-)?)?user(-?(name|id|groups))? | .*-claims?(-.*)? | .*email(-.*)?
+    | from | origin | referer
+    # Where the caller is.
+    | .*(forward|remote|geoip).* | .*(-addr|-ip|ipcountry|-ipv6)(-.*)? | .*address
+    | (.*(client|real|user))?ip | (.*-)?(geo|edgescape)(-.*)?
     | x-real-.* | x-original-.* | cf-.* | cloudfront-.* | fly-.* | fastly-.* | x-envoy-.*
-    | x-vercel-ip-.* | x-appengine-.* | x-azure-(clientip|socketip) | x-client-?ip
+    | x-appengine-.* | x-azure-socketip
     # These would turn the call into another, which nothing meters.
     | x-(http-)?method(-override)? | x-rewrite-url
     """,
@@ -28,8 +38,14 @@ _NEVER_SENT = re.compile(
 )
 # They choose, or name, the account that is billed.
 _OF_THE_ACCOUNT = re.compile(
-    r"(.*-)?(org|organi[sz]ation|project|workspace|account|tenant|team|bill|billing)(-.*)?"
+    r"""
+    (.*-)?(org|organi[sz]ation|project|workspace|account|tenant|team|entity|subscription|bill|billing)
+    (id)?(-.*)?
+    """,
+    re.VERBOSE,
 )
+# They choose where a router sends the call, and so whose account pays.
+_OF_THE_ROUTE = re.compile(r"(.*-)?(provider|config|custom-host|base-url|api-base|target-url)")
 # Not `location`, which an SDK would follow past the ledger, and nothing that a browser would
 # take for a rule of our own site.
 _NEVER_RETURNED = re.compile(
@@ -51,11 +67,17 @@ def read_headers(raw: RawHeaders) -> dict[str, str]:
     return headers
 
 
+def is_withheld(name: str, on_shared_credential: bool) -> bool:
+    """Whether it names a credential, or a choice that is not the caller's to make."""
+    name = name.lower().replace("_", "-")
+    chooses_account = _OF_THE_ACCOUNT.fullmatch(name) or _OF_THE_ROUTE.fullmatch(name)
+    return bool(_CREDENTIAL.fullmatch(name) or (on_shared_credential and chooses_account))
+
+
 @lru_cache(maxsize=1024)
 def _is_sent(name: str, on_shared_credential: bool) -> bool:
     name = name.replace("_", "-")
-    is_account_choice = on_shared_credential and _OF_THE_ACCOUNT.fullmatch(name)
-    return not (_NEVER_SENT.fullmatch(name) or is_account_choice)
+    return not (_NEVER_SENT.fullmatch(name) or is_withheld(name, on_shared_credential))
 
 
 @lru_cache(maxsize=1024)
