@@ -17,6 +17,10 @@ from attempts.values.gaps import Gap
 from attempts.values.rows import AttemptRow
 from pricing.models import Rate
 from pricing.rates.book import PriceSource, tariff_of
+from pricing.tariff import ChargedLine
+from pricing.usage import UNKNOWN_USAGE
+
+WAIVED = "(waived)"
 
 _PENDING = "The call has not reported back."
 _NEVER_SENT = "The call was never sent."
@@ -135,6 +139,16 @@ def recomputed_cost(attempt: AttemptRow) -> Cost:
         # Format 1 neither priced reasoning nor checked that it fits in the output.
         attempt = replace(attempt, reasoning_tokens=None)
     return _cost(attempt, attempt.completion)
+
+
+def lines_with_waivers_apart(attempt: AttemptRow) -> list[ChargedLine]:
+    """Those that the provider reported and does not bill have `WAIVED` for their model."""
+    ending = attempt.completion
+    parts = [replace(part, model=WAIVED) if part.waived else part for part in ending.parts]
+    if ending.waived:
+        parts.append(Part(ending.usage, WAIVED, waived=True))
+        ending = replace(ending, usage=UNKNOWN_USAGE)
+    return _cost(attempt, replace(ending, parts=tuple(parts))).lines
 
 
 def explained_cost(attempt: AttemptRow) -> Cost:

@@ -1,4 +1,4 @@
-"""Running totals of lines: those in other units than the common tokens, and those of other models."""
+"""Running totals of lines: those beyond the common tokens, those of other models, and waived ones."""
 
 import math
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from attempts.ledger.costing import recomputed_cost
+from attempts.ledger.costing import lines_with_waivers_apart
 from attempts.ledger.models import LineTotal
 from attempts.values.rows import AttemptRow, Dimensions, dimensions_of
 from costledger.db.bulk import BulkTable
@@ -40,7 +40,7 @@ class LineTotals(dict[tuple[str, date, UUID, str, str], LineRow]):
         if attempt.units is None and attempt.details is None:
             return
         bucket = (attempt.guild_id, attempt.day, attempt.bucket)
-        for line in recomputed_cost(attempt).lines:
+        for line in lines_with_waivers_apart(attempt):
             if line.unit in COMMON and not line.model:
                 continue
             names = (line.unit.name, line.model)

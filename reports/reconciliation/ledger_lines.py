@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import date
 from typing import NamedTuple
 
+from attempts.ledger.costing import WAIVED
 from attempts.ledger.line_totals import LineRow
 from pricing.money import round_to_micros
 from pricing.units import UNITS, Unit
@@ -21,7 +22,7 @@ class SummedLine(NamedTuple):
     name: str  # Of the cell that holds its attempts.
     currency: str
     unit: Unit
-    model: str  # Empty unless another model did this work.
+    model: str  # Empty unless another model did this work, or it is waived.
     quantity: int = 0
     exact: int = 0
 
@@ -42,6 +43,10 @@ def add_line(
 ) -> None:
     """Count its quantity, and move it if the bill lists it under a tool or another model."""
     kind, home = _kind_on(bill, line.unit), cells[line.day, line.name]
+    if kind in TOKEN_KINDS:  # The running totals have counted these with their attempts.
+        home.tokens.setdefault(line.currency, Counter())[kind] -= line.quantity
+    if line.model == WAIVED:  # No bill lists it.
+        return
     name = line.model and (names.of_recorded(line.model, "") or line.model)
     if _KIND_OF_UNIT.get(line.unit.name) in names.tools:
         name = tool_name(_KIND_OF_UNIT[line.unit.name])
@@ -49,8 +54,6 @@ def add_line(
     counts = target.tokens.setdefault(line.currency, Counter())
     if kind:
         counts[kind] += line.quantity
-    if kind in TOKEN_KINDS:  # The running totals have counted these with their attempts.
-        home.tokens.setdefault(line.currency, Counter())[kind] -= line.quantity
     for cell, sign in ((home, -1), (target, +1)):
         cell.exact[line.currency] += sign * line.exact
         cell.micros[line.currency] += sign * round_to_micros(line.exact)

@@ -226,3 +226,28 @@ def test_an_advisors_work_is_compared_under_its_own_name(sdks, provider, admin):
         "TODAY,m,1000,100,0.0045,USD",
         "TODAY,big,1000,100,0.015,USD",
     ) == {"m": agreed, "big": agreed}
+
+
+def test_tokens_that_were_waived_are_not_looked_for_on_the_bill(sdks, provider, admin):
+    set_rate(model="big", perMillion="10", outputPerMillion="50")
+    counts = {"input_tokens": 1000, "output_tokens": 100}
+    refused = {"input_tokens": 80_000, "output_tokens": 0, "cache_read_input_tokens": 500}
+    steps = [
+        refused | {"type": "message", "model": "m"},
+        {"type": "fallback_message", "model": "big"},
+    ]
+    for fields in (
+        {"usage": counts},
+        {"usage": refused, "stop_reason": "refusal", "content": []},
+        {"usage": counts | {"iterations": steps}, "content": [{"type": "fallback"}]},
+    ):
+        provider.script(act.altered(**fields))
+        sdks.post("/v1/messages")
+    agreed = ({"input": ("1000", "1000"), "output": ("100", "100")}, {})
+    assert reconciled(
+        admin,
+        "day,model,input_tokens,output_tokens,amount,currency",
+        "TODAY,m,1000,100,0.0045,USD",
+        "TODAY,big,1000,100,0.015,USD",
+    ) == {"m": agreed, "big": agreed}
+    assert verify("tea") == []
