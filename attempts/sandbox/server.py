@@ -5,9 +5,11 @@ other way by overriding `answer`.
 """
 
 import asyncio
+import os
 import re
 from dataclasses import dataclass
 from typing import Any, Self
+from urllib.request import getproxies, proxy_bypass
 
 import msgspec
 from aiohttp import web
@@ -45,6 +47,7 @@ class Sandbox:
 
     def __enter__(self) -> Self:
         self._loop.run(self._listen())
+        _keep_from_proxies(self.url.removeprefix("http://"))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -100,6 +103,12 @@ class Sandbox:
             return json_reply({"error": {"message": "The sandbox cannot read this request."}}, 400)
         except ConnectionError:
             return web.Response()
+
+
+def _keep_from_proxies(authority: str) -> None:
+    """For this process and those that it starts. A proxy could not reach our loopback."""
+    if (proxies := getproxies()) and not proxy_bypass(authority):
+        os.environ["no_proxy"] = ",".join(filter(None, (proxies.get("no"), authority)))
 
 
 def json_reply(body: Any, status: int = 200, **headers: str) -> web.Response:

@@ -1,3 +1,4 @@
+import io
 import sys
 from importlib.metadata import version
 
@@ -10,6 +11,8 @@ from costledger.cli.terminal import exit_with_error, table
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A model's name may not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = sys.argv[1:]
     if words in (["--version"], ["version"]):
         print(version("costledger"))

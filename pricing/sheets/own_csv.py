@@ -17,10 +17,11 @@ from pricing.usage import service_tier_named
 MAX_ROWS = 100_000
 
 _SHORT = ShortPrices.__struct_encode_fields__
-_AMOUNTS = (*_SHORT, *(f"tier.{field}" for field in _SHORT), "price")
-_NUMBERS = (*_AMOUNTS, "tier.above", "per", "above", "maxOutputTokens")
+_AMOUNTS = (*_SHORT, *(f"tier.{field}" for field in _SHORT))
+_NUMBERS = (*_AMOUNTS, "tier.above", "maxOutputTokens")
+_LINE_NUMBERS = ("price", "per", "above")
 _CONDITIONS = ("serviceTier", "region", "hours")
-_TEXTS = ("model", "provider", "currency", "effectiveAt", "note", "revision", "unit", *_CONDITIONS)
+_TEXTS = ("model", "provider", "currency", "effectiveAt", "note", "revision")
 _UNIT_NAMES = {plain_name(unit.label): name for name, unit in UNITS.items()} | {
     plain_name(name): name for name in (*UNITS, *SYNONYMS)
 }
@@ -29,16 +30,21 @@ _UNIT_NAMES = {plain_name(unit.label): name for name, unit in UNITS.items()} | {
 def read(data: bytes, file_name: str) -> Sheet:
     layouts = ("model", "currency", "unit", "price"), ("model", "currency", "perMillion")
     table = Spreadsheet(data, *layouts)
-    mark = table.decimal_mark(_NUMBERS)
+    # In a file with no lines, a column such as "region" is the user's own.
+    has_lines = "unit" in table.layout
+    numbers = (*_NUMBERS, *_LINE_NUMBERS) if has_lines else _NUMBERS
+    mark = table.decimal_mark(numbers)
     rates: dict[tuple[str | None, ...], _Rate] = defaultdict(_Rate)
     for count, row in enumerate(table, 1):
         if count > MAX_ROWS:
             raise Invalid(f"The file has more than {MAX_ROWS:,} rows.")
-        fields = _fields(row, mark)
+        fields = _fields(row, mark, has_lines)
         rate = rates[fields["model"], fields.get("provider"), fields.get("effectiveAt")]
-        rate.take(row, fields, _line(row, mark))
+        rate.take(row, fields, _line(row, mark) if has_lines else None)
     terms = [rate.terms(f"Imported from {file_name[:200]}") for rate in rates.values()]
-    ignored = table.other_headings((*_TEXTS, *_NUMBERS))
+    ignored = table.other_headings(
+        (*_TEXTS, *numbers, *(("unit", *_CONDITIONS) if has_lines else ()))
+    )
     remarks = [f"These columns were not read: {', '.join(ignored)}."] if ignored else []
     return Sheet([Offer(t.model, terms=t) for t in terms], is_public=False, remarks=remarks)
 
@@ -79,7 +85,7 @@ def _amount(row: Row, column: str, mark: str | None) -> str | None:
     return None if number is None else f"{number.normalize():f}"
 
 
-def _fields(row: Row, mark: str | None) -> dict[str, Any]:
+def _fields(row: Row, mark: str | None, has_lines: bool) -> dict[str, Any]:
     def short_prices(prefix: str) -> dict[str, Any]:
         return {field: _amount(row, prefix + field, mark) for field in _SHORT}
 
@@ -87,7 +93,7 @@ def _fields(row: Row, mark: str | None) -> dict[str, Any]:
     fields = {
         "model": row.require("model", row.text("model")),
         "provider": row.text("provider"),
-        "currency": row.currency(*_AMOUNTS),
+        "currency": row.currency(*_AMOUNTS, *(["price"] if has_lines else [])),
         "effectiveAt": effective_at and clock.format_time(effective_at),
         "note": " ".join(row.text("note").split()),
         "maxOutputTokens": row.count("maxOutputTokens", mark),

@@ -48,7 +48,7 @@ async def refuse(send: Send, protocol: Protocol, refusal: Refusal, extra: RawHea
         (b"x-costledger-error", refusal.code.encode()),
         *extra,
     ]
-    worth_retrying = refusal.status >= 500
+    worth_retrying = refusal.status >= 500 or refusal.status == 408
     if isinstance(refusal, LimitReached):
         headers.append((b"retry-after", b"%d" % refusal.retry_after_seconds))
         worth_retrying = refusal.retry_after_seconds <= MAX_USEFUL_WAIT_SECONDS
