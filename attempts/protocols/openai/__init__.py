@@ -5,7 +5,7 @@ from typing import Any
 from attempts.protocols.base import Protocol
 from attempts.protocols.openai.chat import Chat
 from attempts.protocols.openai.embeddings import Embeddings
-from attempts.protocols.openai.responses import Responses
+from attempts.protocols.openai.responses import Compaction, Responses
 
 
 class OpenAi(Protocol):
@@ -21,4 +21,4 @@ class OpenAi(Protocol):
 
 
 CHAT, RESPONSES, EMBEDDINGS = Chat(), Responses(), Embeddings()
-OPENAI = OpenAi(CHAT, RESPONSES, EMBEDDINGS)
+OPENAI = OpenAi(CHAT, RESPONSES, EMBEDDINGS, Compaction())

@@ -185,3 +185,8 @@ class Responses(Endpoint):
         own = {"type": "error", "code": code, "message": message, "param": None}
         fields = own | self.protocol.error_fields("api_error", code, message)
         return b"event: error\ndata: %b\n\n" % msgspec.json.encode(fields)
+
+
+class Compaction(Responses):
+    name = "compaction"
+    path = "/v1/responses/compact"
