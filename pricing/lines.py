@@ -41,6 +41,7 @@ class Line(msgspec.Struct, frozen=True):
     hours: Hours | None = None
     # Stands in for a price that a `tier` leaves out, so a cost that uses it is not whole.
     assumed: bool = False
+    leaves_out: str = ""  # What else decides this price, that a line cannot express.
 
     @property
     def conditions(self) -> tuple[bool, ...]:
@@ -79,6 +80,8 @@ def choose(lines: Iterable[Line], call: Circumstances) -> Choice | None:
 
 def _doubt(best: Line, met: list[Line], call: Circumstances) -> str:
     subject = best.unit.label.lower()
+    if best.leaves_out:
+        return f"The imported rate leaves out {best.leaves_out}. Check it, and save it again."
     if best.assumed:
         return f"The rate has no price for {subject} above {best.above:,} input tokens."
     if not best.unit.is_fee:

@@ -3,6 +3,7 @@
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import msgspec
 from django import forms
@@ -16,13 +17,13 @@ from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission, Principal
 from guilds.pages.forms import Form
 from guilds.pages.views import done, guild_page, show
-from pricing.pages.in_use import models_in_use
 from pricing.rates.book import RateBook
-from pricing.sheets import importing
+from pricing.sheets import choosing, importing
 from pricing.sheets.offers import Offer, Sheet
 from pricing.units import UNITS
 
 PREVIEW_LIFETIME_SECONDS = 3600
+MAX_TICKED = 200
 
 
 class UploadForm(Form):
@@ -56,13 +57,19 @@ def import_rates(request: HttpRequest, principal: Principal) -> HttpResponse:
 def _choose_for(guild_id: str, sheet: Sheet) -> set[int]:
     if not sheet.is_public:
         return set(range(len(sheet.offers)))
-    chosen = set()
-    for model in {model for model, _ in models_in_use(guild_id)}:
-        with suppress(Invalid):
-            position = importing.find_offer(sheet, model)
-            sheet.offers[position] = sheet.offers[position].named(model)
-            chosen.add(position)
-    return chosen
+    ticked: dict[tuple[str, str | None], Offer] = {}
+    for model, vendors in islice(choosing.vendors_in_use(guild_id, sheet).items(), MAX_TICKED):
+        for provider, vendor in vendors.items():
+            with suppress(Invalid):
+                offer = choosing.find_offer(sheet, model, vendor)
+                if offer.is_makers_price_of(model):
+                    ticked[model, None] = offer
+                elif vendor:  # A reseller's price is for calls through that reseller alone.
+                    ticked[model, provider] = offer
+    replaced = {id(offer) for (model, _), offer in ticked.items() if offer.model == model}
+    others = [offer for offer in sheet.offers if id(offer) not in replaced]
+    sheet.offers = [offer.named(*key) for key, offer in ticked.items()] + others
+    return set(range(len(ticked)))
 
 
 @dataclass
@@ -73,7 +80,8 @@ class _Row:
     unchanged: bool
 
     def prices(self) -> list[str]:
-        return self.offer.terms.summary().split("; ") if self.offer.terms else []
+        now = self.offer.terms.summary().split("; ") if self.offer.terms else []
+        return [*now, *(f"new prices from {terms.effective_at}" for terms in self.offer.later)]
 
 
 def _preview(

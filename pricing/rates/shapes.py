@@ -152,6 +152,9 @@ class Prices(ShortPrices, kw_only=True):
 
     tier: Tier | None = None
     lines: Annotated[list[RateLine], Meta(max_length=MAX_LINES)] = []
+    leaves_out: Annotated[
+        Label | None, Meta(description="Set by an import. While it is, no cost is covered.")
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -170,6 +173,10 @@ class Prices(ShortPrices, kw_only=True):
 
     def tariff(self) -> Tariff:
         written = self._written_lines()
+        if self.leaves_out:
+            written = [
+                msgspec.structs.replace(each, leaves_out=self.leaves_out) for each in written
+            ]
         return Tariff([*written, *self._left_out_of_tier(written)])
 
     def _left_out_of_tier(self, written: list[Line]) -> Iterator[Line]:

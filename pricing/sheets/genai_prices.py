@@ -1,15 +1,24 @@
-"""genai-prices' `data.json`, in USD."""
+"""genai-prices' catalogue, in its formats 2 and 3. All prices are in USD."""
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from datetime import date
+from decimal import Decimal
+from typing import Any, get_args
+
+import msgspec
 
 from costledger import clock
 from pricing.money import MILLION
+from pricing.rates.matching import check, matches
+from pricing.rates.shapes import ServiceTier
 from pricing.sheets.offers import Listed, Offer
 from pricing.units import SYNONYMS, UNITS
 
 SOURCE = "Imported from genai-prices"
+MAX_CHANGES = 100
+
+Fields = dict[str, Any]
 
 # A price's key is its unit's name with one of these endings, which also says how many it is for.
 _ENDINGS = {
@@ -20,70 +29,131 @@ _ENDINGS = {
     "_kpages": ("_pages", 1000),
     "_kcount": ("", 1000),
 }
+_FREE = {"input_mtok": 0, "output_mtok": 0}
+# What vendors charge for a pinned region, which the catalogue does not say.
+_REGION_FACTORS = {"anthropic": {"us": Decimal("1.1")}}
 
 
-def read(vendors: list[Any]) -> list[Offer]:
-    return [_offer(vendor, model) for vendor in vendors for model in vendor["models"]]
+def is_catalogue(parsed: Any) -> bool:
+    return type(parsed) is list or type(parsed.get("providers")) is list
 
 
-def _offer(vendor: dict[str, Any], model: dict[str, Any]) -> Offer:
-    name = str(model["id"])
-    offer = Offer(name, str(vendor["id"]), first_party=_matches(vendor.get("model_match"), name))
-    prices = [
-        listed
-        for fields, hours in _in_force(model["prices"], offer)
-        for listed in _prices(fields, hours, offer)
+def vendors_in(parsed: Any) -> list[Fields]:
+    vendors: list[Fields] = parsed if type(parsed) is list else parsed["providers"]
+    return vendors
+
+
+def read(parsed: Any) -> list[Offer]:
+    return [_from_today(v, model) for v in vendors_in(parsed) for model in v["models"]]
+
+
+def _from_today(vendor: Fields, model: Fields) -> Offer:
+    today, offers = clock.today(), timeline(vendor, model)
+    offer = [each for day, each in offers if day is None or day <= today][-1]
+    offer.later = [
+        msgspec.structs.replace(each.terms, effective_at=day.isoformat())
+        for day, each in offers
+        if day and day > today and each.terms
     ]
-    offer.set_prices(f"{SOURCE} ({offer.vendor[:60]})", prices)
-    if model.get("price_variants"):
-        offer.leave_out("the prices of other service tiers")
+    offer.match = model.get("match")
+    if own_models := vendor.get("model_match"):
+        offer.first_party = matches(own_models, offer.model.lower(), run_patterns=False)
+    if offer.match:
+        check(offer.match, run_patterns=False)
     return offer
 
 
-def _in_force(prices: Any, offer: Offer) -> list[tuple[dict[str, Any], str | None]]:
-    """Today's prices with their hours. A later entry with no hours replaces all before it."""
-    if type(prices) is dict:
-        return [(prices, None)]
-    current: list[tuple[dict[str, Any], str | None]] = []
-    for option in prices:
-        constraint = option.get("constraint") or {}
-        if constraint.get("start_date", "") > clock.today().isoformat():
-            offer.leave_out(f"new prices from {constraint['start_date']}")
-        elif "start_time" in constraint:
-            hours = "-".join(_utc_minute(constraint[end]) for end in ("start_time", "end_time"))
-            current.append((option["prices"], hours))
+def timeline(vendor: Fields, model: Fields) -> list[tuple[date | None, Offer]]:
+    """A model's first prices, and then those from each day on which they change."""
+    options = model["prices"] if type(model["prices"]) is list else [{"prices": model["prices"]}]
+    variants = model.get("price_variants") or []
+    days = sorted({day for each in (*options, *variants) if (day := _start_of(each))})
+    if len(days) > MAX_CHANGES:
+        raise ValueError(f"{model['id']} changes its price more than {MAX_CHANGES} times")
+
+    def offer_on(day: date) -> Offer:
+        offer = Offer(str(model["id"]), str(vendor["id"]))
+        usual, by_hours = _in_force(options, day)
+        if not usual and _is_free(model):
+            usual = _FREE
+        prices = list(_prices(usual, {}, offer))
+        for hours, fields in by_hours.items():
+            prices += _prices(fields, {"hours": hours}, offer)
+        for tier, fields in _service_tiers(variants, day, offer).items():
+            when = {"serviceTier": tier}
+            unchanged = {key: price for key, price in usual.items() if key not in fields}
+            prices += (each for each in _prices(unchanged, when, offer) if not each.unit.is_fee)
+            prices += _prices(fields, when, offer)
+        prices += list(_in_regions(prices, offer.vendor))
+        offer.set_prices(f"{SOURCE} ({offer.vendor[:60]})", prices)
+        return offer
+
+    return [(day, offer_on(day or date.min)) for day in (None, *days)]
+
+
+def _is_free(model: Fields) -> bool:
+    """No prices means free, unless a comment gives another reason, such as a withdrawal."""
+    comment = model.get("price_comments")
+    return not comment or "free" in f"{model['id']} {comment}".lower()
+
+
+def _start_of(option: Fields) -> date | None:
+    start = (option.get("constraint") or {}).get("start_date")
+    return date.fromisoformat(start) if start else None
+
+
+def _hours_of(option: Fields) -> str | None:
+    constraint = option.get("constraint") or {}
+    if "start_time" not in constraint:
+        return None
+    ends = (f"2000-01-02T{constraint[end]}" for end in ("start_time", "end_time"))
+    return "-".join(f"{clock.parse_time(end, 'An hour of the day'):%H:%M}" for end in ends)
+
+
+def _in_force(options: list[Fields], day: date) -> tuple[Fields, dict[str, Fields]]:
+    """The usual prices, and those of some hours. The last that applies wins, or else the first."""
+    usual, by_hours = options[0]["prices"] if options else {}, {}
+    for option in options:
+        if hours := _hours_of(option):
+            by_hours[hours] = option["prices"]
+        elif (_start_of(option) or day) <= day:
+            usual, by_hours = option["prices"], {}
+    return usual, by_hours
+
+
+def _service_tiers(variants: list[Fields], day: date, offer: Offer) -> dict[str, Fields]:
+    """The prices that differ in each tier. Of two variants for one price, the first wins."""
+    tiers: dict[str, Fields] = {}
+    for variant in variants:
+        (kind, tier), *others = variant["when"].items()
+        if (_start_of(variant) or day) > day or tier == "default":
+            continue
+        is_tier = kind in ("service_tier", "processing", "speed") and tier in get_args(ServiceTier)
+        if is_tier and not others and not _hours_of(variant):
+            tiers[tier] = variant["prices"] | tiers.get(tier, {})
         else:
-            current = [(option["prices"], None)]
-    return current
+            offer.leave_out(f"the prices for {kind} {tier}")
+    return tiers
 
 
-def _utc_minute(text: str) -> str:
-    return f"{clock.parse_time(f'2000-01-02T{text}', 'An hour of the day'):%H:%M}"
-
-
-def _prices(fields: dict[str, Any], hours: str | None, offer: Offer) -> Iterator[Listed]:
-    when = {"hours": hours} if hours else None
+def _prices(fields: Fields, when: dict[str, str], offer: Offer) -> Iterator[Listed]:
     for key, price in fields.items():
         stem, _, ending = key.rpartition("_")
-        noun, per = _ENDINGS.get(f"_{ending}", (ending, 1))
+        noun, per = _ENDINGS.get(f"_{ending}", (f"_{ending}", 1))
         name = re.sub("_(.)", lambda letter: letter[1].upper(), stem + noun)
         if (unit := UNITS.get(SYNONYMS.get(name, name))) is None:
             offer.leave_out(key)
         elif type(price) is dict:
-            yield Listed(unit, price["base"], per, None, when)
+            yield Listed(unit, price["base"], per, None, when or None)
             for tier in price["tiers"]:
-                yield Listed(unit, tier["price"], per, int(tier["start"]), when)
-        else:
-            yield Listed(unit, price, per, None, when)
+                yield Listed(unit, tier["price"], per, int(tier["start"]), when or None)
+        elif price is not None:
+            yield Listed(unit, price, per, None, when or None)
 
 
-def _matches(clause: dict[str, Any] | None, name: str) -> bool:
-    """Whether the vendor calls this model its own. Patterns from a file are not run."""
-    if not clause:
-        return False
-    return (
-        any(_matches(each, name) for each in clause.get("or", ()))
-        or name == clause.get("equals")
-        or ("starts_with" in clause and name.startswith(clause["starts_with"]))
-        or ("contains" in clause and clause["contains"] in name)
-    )
+def _in_regions(prices: list[Listed], vendor: str) -> Iterator[Listed]:
+    for region, factor in _REGION_FACTORS.get(vendor, {}).items():
+        for each in prices:
+            if not each.unit.is_fee and type(each.price) in (int, Decimal):
+                when = (each.when or {}) | {"region": region}
+                yield each._replace(price=each.price * factor, when=when)

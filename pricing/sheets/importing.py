@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import islice
+from typing import Any
 
 import msgspec
 from django.db import transaction
@@ -19,42 +21,38 @@ MAX_SHEET_BYTES = 10 * 2**20
 _decimals = msgspec.json.Decoder(float_hook=Decimal)
 
 
+# What reading parsed JSON raises, where it does not have the shape expected.
+NOT_THIS_SHAPE = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
+
+
+def decode_sheet(data: bytes) -> Any:
+    wire.check_density(data)
+    try:
+        return _decimals.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Invalid(f"The file is not valid JSON: {error}") from None
+
+
 def read_sheet(data: bytes, file_name: str) -> Sheet:
-    text = data.lstrip()
-    if not text.startswith((b"{", b"[")):
+    if not data.lstrip().startswith((b"{", b"[")):
         sheet = own_csv.read(data, file_name)
     else:
-        wire.check_density(text)
+        parsed = decode_sheet(data)
+        read = genai_prices.read if genai_prices.is_catalogue(parsed) else litellm.read
         try:
-            parsed = _decimals.decode(text)
-            offers = litellm.read(parsed) if type(parsed) is dict else genai_prices.read(parsed)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise Invalid(f"The file is not valid JSON: {error}") from None
-        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
+            sheet = Sheet(read(parsed), is_public=True)
+        except NOT_THIS_SHAPE:
             raise Invalid("This JSON is neither LiteLLM's price sheet nor genai-prices'.") from None
-        sheet = Sheet(offers, is_public=True)
     if not any(offer.terms for offer in sheet.offers):
         raise Invalid("The file holds no rates.")
     return sheet
-
-
-def find_offer(sheet: Sheet, model: str, vendor: str | None = None) -> int:
-    """The position of the one offer that a model's name means."""
-    matching = [
-        (position, offer)
-        for position, offer in enumerate(sheet.offers)
-        if model in (offer.model, offer.listed_as) and vendor in (None, offer.vendor)
-    ]
-    best = [(p, o) for p, o in matching if o.listed_as == model or o.first_party] or matching
-    if not best:
-        raise Invalid(f"The sheet does not list {model}.")
-    if len({offer.terms and offer.terms.tariff() for _, offer in best}) > 1:
-        vendors = ", ".join(sorted(offer.vendor for _, offer in best))
-        raise Invalid(f"The sheet has several prices for {model}. Choose with --from: {vendors}.")
-    position, offer = best[0]
-    if offer.terms is None:
-        raise Invalid(f"{model} cannot be imported: {offer.left_out[0]}.")
-    return position
 
 
 def is_in_effect(book: RateBook, terms: RateTerms) -> bool:
@@ -73,7 +71,8 @@ def import_offers(
     guild_id: str, offers: Sequence[Offer], actor: str, *, dry_run: bool = False
 ) -> list[bool]:
     """For each offer, whether it added a revision."""
-    wanted = [offer.terms for offer in offers if offer.terms]
+    timelines = [[offer.terms, *offer.later] for offer in offers if offer.terms]
+    wanted = [terms for timeline in timelines for terms in timeline]
     _refuse_contradictions(wanted)
     added = [False] * len(wanted)
     # In order of time, so that each row is judged against the ones that come before it.
@@ -92,7 +91,8 @@ def import_offers(
         if rates:
             save_revisions(guild_id, rates, actor)
         transaction.set_rollback(dry_run)
-    return added
+    each = iter(added)
+    return [any(list(islice(each, len(timeline)))) for timeline in timelines]
 
 
 def _refuse_contradictions(wanted: Sequence[RateTerms]) -> None:

@@ -12,6 +12,7 @@ SOURCE = "Imported from LiteLLM's price sheet"
 _UNITS = {
     "input_cost_per_token": "inputTokens",
     "output_cost_per_token": "outputTokens",
+    "input_cost_per_token_cache_hit": "cacheReadTokens",
     "cache_read_input_token_cost": "cacheReadTokens",
     "cache_creation_input_token_cost": "cacheWriteTokens",
     "cache_creation_input_token_cost_above_1hr": "longCacheWriteTokens",
@@ -41,6 +42,10 @@ _UNITS_BY_MODE = {
     "search": {"input_cost_per_query": "requests"},
 }
 _FIELD = re.compile(r"(.+?)(?:_above_(\d{1,6})k_tokens)?(?:_(batches|flex|priority|ultrafast))?")
+# These change a price by something that usage does not show, so leaving them out makes no gap.
+_UNSEEN_CONDITION = re.compile(
+    r"off_peak_pricing|tiered_pricing|output_cost_per_second_\d{1,4}[pk]"
+)
 _ABOUT_MONEY = re.compile("cost|pric|multiplier")
 
 
@@ -58,7 +63,10 @@ def _offer(name: str, entry: dict[str, Any]) -> Offer:
     vendor = str(entry.get("litellm_provider", ""))
     offer = Offer(name.removeprefix(f"{vendor}/"), vendor, listed_as=name)
     units = _UNITS | _UNITS_BY_MODE.get(str(entry.get("mode")), {})
-    offer.set_prices(SOURCE, list(_prices(entry, units, offer)), entry.get("max_output_tokens"))
+    prices = list(_prices(entry, units, offer))
+    offer.set_prices(f"{SOURCE} ({vendor[:60]})", prices, entry.get("max_output_tokens"))
+    if offer.terms:
+        offer.terms.leaves_out = next(filter(_UNSEEN_CONDITION.fullmatch, offer.left_out), None)
     return offer
 
 

@@ -8,6 +8,7 @@ import msgspec
 from costledger import wire
 from costledger.errors import Invalid
 from pricing.money import MILLION, to_decimal_string
+from pricing.rates.matching import Clause
 from pricing.rates.shapes import SHORT_FIELDS, RateTerms
 from pricing.units import Unit, per_text
 
@@ -32,11 +33,21 @@ class Offer(msgspec.Struct):
     listed_as: str = ""  # The sheet's own name for it, where that adds a prefix.
     first_party: bool = False
     terms: RateTerms | None = None
+    later: list[RateTerms] = []  # Changes that are already announced.
     left_out: list[str] = []  # What a rate cannot express.
+    fault: str = ""  # The first thing that is wrong with it, and not merely left out.
+    match: Clause | None = None  # The other names that mean it.
 
-    def named(self, model: str) -> "Offer":
-        terms = self.terms and msgspec.structs.replace(self.terms, model=model)
-        return msgspec.structs.replace(self, model=model, terms=terms)
+    def named(self, model: str, provider: str | None = None) -> "Offer":
+        def renamed(terms: RateTerms) -> RateTerms:
+            return msgspec.structs.replace(terms, model=model, provider=provider)
+
+        terms, later = self.terms and renamed(self.terms), list(map(renamed, self.later))
+        return msgspec.structs.replace(self, model=model, terms=terms, later=later)
+
+    def is_makers_price_of(self, model: str) -> bool:
+        """LiteLLM's sheet puts a prefix on every name but the maker's, and on some of those."""
+        return self.first_party or model == self.listed_as == self.model
 
     def leave_out(self, what: str) -> None:
         if what not in self.left_out:
@@ -63,12 +74,14 @@ class Offer(msgspec.Struct):
             self.terms = wire.convert(fields | {"lines": list(lines.values())}, RateTerms)
         except Invalid as refusal:
             self.left_out.insert(0, refusal.detail)
+            self.fault = self.fault or refusal.detail
 
     def _line(self, listed: Listed) -> dict[str, Any] | None:
         unit, subject = listed.unit, f"the price of {listed.unit.label.lower()}"
         is_number = type(listed.price) in (int, Decimal)
         if not is_number or not 0 <= listed.price < MAX_PRICE:
             self.leave_out(f"{subject}, which is not a usable number")
+            self.fault = self.fault or f"{subject} is not a usable number"
             return None
         per = unit.per if unit.per == MILLION else listed.per
         exact = Decimal(listed.price) * MILLION * per / listed.per

@@ -1,9 +1,13 @@
+import io
 import json
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
 
 from costledger.errors import Invalid, TooLarge
 from guilds.models import HOUSE
+from guilds.providers import save_provider
 from pricing.models import Rate
 from pricing.sheets.importing import read_sheet
 from pricing.units import INPUT, OUTPUT
@@ -231,6 +235,64 @@ def test_a_model_that_several_vendors_price_must_be_chosen(load):
     with pytest.raises(Invalid, match="--from: a, b"):
         load(sheet, "--model", "open")
     assert "input 2" in load(sheet, "--model", "open", "--from", "b")
+
+
+MAKER = {
+    "id": "x-ai",
+    "model_match": {"contains": "grok"},
+    "models": [{"id": "grok-0709", "match": {"starts_with": "grok"}, "prices": {"input_mtok": 3}}],
+}
+RESELLER = {"id": "openrouter", "models": [{"id": "grok", "prices": {"input_mtok": 5}}]}
+
+
+@pytest.mark.parametrize("wrap", [list, lambda vendors: {"units": {}, "providers": vendors}])
+def test_the_makers_price_is_taken_under_any_name_that_it_matches(load, wrap):
+    assert load(json.dumps(wrap([RESELLER, MAKER])), "--model", "grok", "grok-20270101") == (
+        "added\tgrok\tUSD per million: input 3\nadded\tgrok-20270101\tUSD per million: input 3\n"
+    )
+
+
+def test_a_resellers_price_is_named_as_one(guild, tmp_path):
+    (sheet := tmp_path / "sheet").write_text(json.dumps([RESELLER]))
+    call_command(
+        "import_rates", "tea", str(sheet), "--model", "grok", stderr=(said := io.StringIO())
+    )
+    assert "the price of grok at openrouter" in said.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("preset", "ticked"),
+    [("openrouter", [("router", "5")]), ("groq", []), ("xai", [("", "3")]), ("", [("", "3")])],
+)
+def test_the_page_ticks_the_price_of_the_provider_that_is_called(bot, preset, ticked):
+    save_provider("router", "openai", "http://127.0.0.1:9", "test", new=True, preset=preset)
+    bot.record(call(model="grok", provider="router"))
+    upload = SimpleUploadedFile("sheet", json.dumps([RESELLER, MAKER]).encode())
+    browser = browser_of(make_user("alice", "admin"))
+    rows = browser.post("/g/tea/rates/import", {"action": "upload", "file": upload}).context["rows"]
+    terms = [row.offer.terms for row in rows if row.chosen]
+    assert [(each.provider or "", each.per_million) for each in terms] == ticked
+
+
+def test_an_announced_change_is_imported_with_todays_price(load):
+    later = {"constraint": {"start_date": "2999-01-01"}, "prices": {"input_mtok": 2}}
+    models = [{"id": "m", "prices": [{"prices": {"input_mtok": 1}}, later]}]
+    sheet = json.dumps([{"id": "v", "models": models}])
+    assert [load(sheet, "--model", "m").split()[0] for _ in range(2)] == ["added", "unchanged"]
+    assert [price for _, _, price, _, _ in stored()] == [1_000_000, 2_000_000]
+    assert stored()[1][-1] == "2999-01-01"
+
+
+def test_a_price_that_an_import_cannot_express_leaves_costs_uncovered(load, bot):
+    entry = {"input_cost_per_token": 1e-6, "off_peak_pricing": {"input_cost_per_token": 5e-7}}
+    load(json.dumps({"m": entry}), "--model", "m")
+    [attempt] = bot.record(call())
+    assert (attempt["costMicros"], attempt["covered"]) == ("100", False)
+    assert "leaves out off_peak_pricing" in attempt["gaps"][0]
+
+
+def test_without_lines_a_column_named_like_a_lines_is_the_users_own(load):
+    assert load("model,currency,perMillion,region,unit\nx,USD,1,us,tokens\n").startswith("added")
 
 
 def test_the_litellm_sample(load, samples):

@@ -7,7 +7,7 @@ from costledger.errors import Invalid
 from costledger.spreadsheets.reader import read_file
 from guilds.changes import COMMAND_LINE
 from guilds.management import add_owner, owner_id
-from pricing.sheets import importing
+from pricing.sheets import choosing, importing
 from pricing.sheets.offers import Offer, Sheet
 
 
@@ -29,22 +29,34 @@ class Command(commands.Command):
     ) -> None:
         guild_id = owner_id(options)
         sheet = importing.read_sheet(read_file(file, importing.MAX_SHEET_BYTES), file.name)
-        offers = _choose(sheet, model, vendor)
+        offers = self._choose(guild_id, sheet, model, vendor)
         added = importing.import_offers(guild_id, offers, COMMAND_LINE, dry_run=dry_run)
         for offer, is_new in zip(offers, added, strict=True):
             verdict = ("would add" if dry_run else "added") if is_new else "unchanged"
             self.stdout.write(f"{verdict}\t{offer.model}\t{offer.terms and offer.terms.summary()}")
+            for terms in offer.later:
+                self.note(f"{offer.model} then costs {terms.summary()}.")
             if offer.left_out:
                 self.note(f"{offer.model}: a rate cannot express {'; '.join(offer.left_out)}.")
         for remark in sheet.remarks:
             self.note(remark)
 
-
-def _choose(sheet: Sheet, models: list[str], vendor: str | None) -> list[Offer]:
-    if sheet.is_public:
+    def _choose(
+        self, guild_id: str, sheet: Sheet, models: list[str], vendor: str | None
+    ) -> list[Offer]:
+        if not sheet.is_public:
+            if missing := set(models) - {offer.model for offer in sheet.offers}:
+                raise Invalid(f"The file does not list {', '.join(sorted(missing))}.")
+            return [offer for offer in sheet.offers if not models or offer.model in models]
         if not models:
             raise Invalid("Name the models to take from a public sheet, with --model.")
-        return [sheet.offers[importing.find_offer(sheet, m, vendor)].named(m) for m in models]
-    if missing := set(models) - {offer.model for offer in sheet.offers}:
-        raise Invalid(f"The file does not list {', '.join(sorted(missing))}.")
-    return [offer for offer in sheet.offers if not models or offer.model in models]
+        offers, used_at = [], choosing.vendors_in_use(guild_id, sheet)
+        for model in models:
+            vendors = set(used_at.get(model, {}).values())
+            offer = choosing.find_offer(
+                sheet, model, vendor or (vendors.pop() if len(vendors) == 1 else None)
+            )
+            if not offer.is_makers_price_of(model) or offer.model != model:
+                self.note(f"{model}: this is the price of {offer.model} at {offer.vendor}.")
+            offers.append(offer.named(model))
+        return offers
