@@ -24,6 +24,7 @@ _SCHEDULE = {
     "attempts.tasks.deliver_alerts": 5,
     "attempts.tasks.purge": 60,
     "attempts.tasks.clean_up": crontab(minute=40),
+    "pricing.tasks.update_prices": crontab(hour=3, minute=20),
     "reports.tasks.seal_receipts": crontab(minute="6-59/10"),
 }
 
@@ -67,7 +68,7 @@ def _configuration() -> dict[str, Any]:
 
 app = Celery("costledger")
 app.add_defaults(_configuration)
-app.autodiscover_tasks(["attempts", "reports"])
+app.autodiscover_tasks(["pricing", "attempts", "reports"])
 
 
 def one_at_a_time(task: Callable[[], None]) -> Callable[[], None]:

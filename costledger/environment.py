@@ -16,6 +16,7 @@ Seconds = Annotated[float, Meta(gt=0, le=30 * 86_400)]
 Percent = Annotated[int, Meta(gt=0, le=100)]
 Origin = Annotated[str, wire.matching(r"https?://[^/\s]+/?", "an address such as https://host")]
 RedisUrl = Annotated[str, wire.matching(r"rediss?://\S+", "a redis:// or rediss:// address")]
+HttpUrl = Annotated[str, wire.matching(r"https?://[^\s/]\S*", "an https:// or http:// address")]
 SmtpUrl = Annotated[
     str, wire.matching(r"smtp(\+tls|\+ssl)?://\S+", "smtp://, smtp+tls:// or smtp+ssl://")
 ]

@@ -52,6 +52,7 @@ _email = environment.email()
 SENDS_EMAIL = bool(_email)
 globals().update(_email)
 DEFAULT_FROM_EMAIL = setting("COSTLEDGER_EMAIL_FROM", "costledger@localhost")
+PRICE_URL = setting("COSTLEDGER_PRICE_URL", "", environment.HttpUrl)
 METRICS_TOKEN = setting("COSTLEDGER_METRICS_TOKEN", "", Annotated[str, Meta(min_length=16)])
 
 # HTTP

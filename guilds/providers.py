@@ -35,7 +35,7 @@ def save_provider(
         "list_prices": list_prices,
     }
     if list_prices:
-        list_prices_wanted.send(Provider)
+        list_prices_wanted.send(Provider, vendor=get_preset(preset).vendor)
     with locked(HOUSE):
         provider = Provider.objects.filter(name=name).first()
         if provider and {field: getattr(provider, field) for field in fields} == fields:

@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from pricing.pages import rate_import, rates
-from pricing.rates.api import PricingView
+from pricing.rates.api import DiscountView, ListPricesView, PricingView
 
 pages = [
     path("rates", rates.rate_list, name="rates"),
@@ -11,5 +11,7 @@ pages = [
 
 urlpatterns = [
     path("api/g/<str:guild>/analytics/pricing", PricingView.as_view()),
+    path("api/g/<str:guild>/list-prices", ListPricesView.as_view()),
+    path("api/g/<str:guild>/discounts/<str:provider>", DiscountView.as_view()),
     path("g/<str:guild>/", include(pages)),
 ]

@@ -16,8 +16,10 @@ from costledger.db import bulk
 from costledger.db.bulk.statements import Query
 from guilds.models import HOUSE, Guild
 from guilds.tenancy import TenantModel
-from pricing.models import Rate
-from pricing.rates.book import PriceSource, RateBook
+from pricing.models import Discount, Rate
+from pricing.rates.book import RateBook
+from pricing.rates.list_prices import ListPrices
+from pricing.rates.source import PriceSource
 
 MAX_CACHED_GUILDS = 20_000
 
@@ -38,6 +40,8 @@ class _Terms:
     rates: RateBook
     limits: list[Limit]
     scans: dict[UUID, Scan]
+    discounts: list[Discount]
+    lists: ListPrices = field(default_factory=ListPrices)  # Only the house's is used.
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,9 @@ def _load_accounts(guilds: dict[str, _Guild], house_stamp: str) -> dict[str, Acc
             guild_id,
             (own.stamp, house_stamp),
             active=guilds[guild_id].active,
-            prices=PriceSource(own.rates, house.rates),
+            prices=PriceSource(
+                own.rates, house.rates, house.lists, own.discounts + house.discounts
+            ),
             policy=Policy(own.limits + house.limits),
             scans=own.scans,
         )
@@ -121,13 +127,14 @@ def _load_accounts(guilds: dict[str, _Guild], house_stamp: str) -> dict[str, Acc
 
 def _load_terms(stamps: dict[str, str]) -> dict[str, _Terms]:
     limits, scans = _by_guild(Limit, stamps), _by_guild(Scan, stamps)
-    rates = _by_guild(Rate, stamps.keys() - {HOUSE})
+    rates, discounts = _by_guild(Rate, stamps.keys() - {HOUSE}), _by_guild(Discount, stamps)
     return {
         guild_id: _Terms(
             stamp,
             RateBook(guild_id, None if guild_id == HOUSE else rates[guild_id]),
             limits[guild_id],
             {scan.id: scan for scan in scans[guild_id]},
+            discounts[guild_id],
         )
         for guild_id, stamp in stamps.items()
     }

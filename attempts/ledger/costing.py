@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from msgspec.structs import replace
 
@@ -12,13 +12,16 @@ from attempts.limits.caps import Cap
 from attempts.protocols import billing_of
 from attempts.values import rows
 from attempts.values.completion import Completion, Part
-from attempts.values.costs import Billing, Cost, cost_of, with_request_fee
+from attempts.values.costs import STATED_CURRENCY, Billing, Cost, cost_of, with_request_fee
 from attempts.values.gaps import Gap
 from attempts.values.rows import AttemptRow
 from pricing.models import Rate
-from pricing.rates.book import PriceSource, tariff_of
+from pricing.rates.book import tariff_of
+from pricing.rates.source import PriceSource
 from pricing.tariff import ChargedLine
 from pricing.usage import UNKNOWN_USAGE
+
+CostSource = Literal["rate", "list", "provider"]
 
 WAIVED = "(waived)"
 
@@ -51,6 +54,7 @@ class Costing:
             attempt.started_at,
             operator_paid=attempt.operator_paid,
             saved_by=self._saved_by,
+            discount=attempt.list_discount,
         )
 
     def priced(self, completion: Completion) -> tuple[AttemptRow, Completion, Cost]:
@@ -62,31 +66,47 @@ class Costing:
             parts = (self._priced_part(part, completion, attempt) for part in completion.parts)
             completion = replace(completion, parts=tuple(parts))
         completion = with_request_fee(completion, tariff_of(attempt.rate_id))
+        if (stated := completion.final_stated_usd) is not None:
+            if stated == 0 and self._may_state_placeholders(completion):
+                completion = replace(completion, stated_usd=None)
+            elif not attempt.currency:
+                attempt = replace(attempt, currency=STATED_CURRENCY)
         return attempt, completion, _cost(attempt, completion)
 
     def ended(self, completion: Completion, at: datetime) -> AttemptRow:
         return rows.completed(*self.priced(completion), at)
+
+    def _may_state_placeholders(self, completion: Completion) -> bool:
+        """Some proxies state 0 for a model that they have no price for."""
+        provider = self._prices.lists.providers.get(self._attempt.provider)
+        is_trusted = provider is not None and provider.quirks.states_cost
+        usage = completion.usage
+        return not is_trusted and bool(usage.input_tokens or usage.output_tokens)
 
     def _as_answered(self, completion: Completion) -> tuple[AttemptRow, str]:
         """With the rate of the model that answered, or else its own and any gap in that."""
         attempt, served = self._attempt, completion.served_model
         if served == attempt.model:
             return attempt, ""
-        for name in self._rate_names(served, completion):
+        for name, rate in self._named_rates(served, completion):
             if name == attempt.model and attempt.rate_id:
                 return attempt, ""
-            if (rate := self._rate_for(name)) and rate.rank >= self._requested_rank():
+            if rate.rank >= self._requested_rank():
                 if self._would_escape_budget(rate):
                     return attempt, Gap.OTHER_CURRENCY.about(served)
                 return with_rate(attempt, rate), ""
         return attempt, _fallback_gap(attempt, completion)
 
-    def _rate_names(self, model: str, completion: Completion) -> list[str]:
-        return rate_names(model, self._attempt.model, completion.fallbacks or ()) if model else []
+    def _named_rates(self, model: str, completion: Completion) -> list[tuple[str, Rate]]:
+        """Likeliest name first, but a typed rate under any name comes before a list price."""
+        names = rate_names(model, self._attempt.model, completion.fallbacks or ()) if model else []
+        found = [(name, rate) for name in names if (rate := self._rate_for(name))]
+        return sorted(found, key=lambda pair: pair[1].is_list)
 
     def _requested_rank(self) -> int:
         attempt = self._attempt
-        return 0 if attempt.rate_id is None else Rate.rank_of(is_house=attempt.house_rate)
+        is_lowest = attempt.rate_id is None or attempt.list_discount is not None
+        return Rate.rank_of(is_house=attempt.house_rate, is_list=is_lowest)
 
     def _would_escape_budget(self, rate: Rate) -> bool:
         """A budget sees only costs in its own currency."""
@@ -95,10 +115,10 @@ class Costing:
         return is_changed and any(cap.currency == currency for cap in self._caps)
 
     def _priced_part(self, part: Part, completion: Completion, answered: AttemptRow) -> Part:
-        rates = map(self._rate_for, self._rate_names(part.model, completion))
-        rate = next(filter(None, rates), None)
-        rate_id = rate.pk if rate and rate.currency == answered.currency else None
-        return replace(part, rate_id=rate_id)
+        rate = next((rate for _, rate in self._named_rates(part.model, completion)), None)
+        if rate is None or rate.currency != answered.currency:
+            return part
+        return replace(part, rate_id=rate.pk, list_discount=rate.list_discount)
 
 
 def _fallback_gap(attempt: AttemptRow, completion: Completion) -> str:
@@ -119,6 +139,7 @@ def with_rate(attempt: AttemptRow, rate: Rate) -> AttemptRow:
         pricing_revision=rate.revision,
         currency=rate.currency,
         house_rate=rate.is_house,
+        list_discount=rate.list_discount,
     )
 
 
@@ -126,7 +147,7 @@ def _cost(attempt: AttemptRow, completion: Completion) -> Cost:
     billing = billing_of(attempt.endpoint)
     if attempt.max_output_tokens == 0 and completion.outcome == "success":
         billing = Billing(has_output=False, free_output=billing.free_output)
-    tariff = tariff_of(attempt.rate_id)
+    tariff = tariff_of(attempt.rate_id, attempt.list_discount)
     return cost_of(completion, tariff, attempt.currency, attempt.started_at, billing, tariff_of)
 
 
@@ -160,3 +181,9 @@ def explained_cost(attempt: AttemptRow) -> Cost:
         # Format 1 wanted an output count even where output could not have cost anything.
         cost.gaps.append("The count of output tokens is unknown.")
     return cost
+
+
+def source_of(attempt: AttemptRow, cost: Cost) -> CostSource | None:
+    if attempt.cost_micros is None:
+        return None
+    return "provider" if cost.is_stated else "rate" if attempt.list_discount is None else "list"

@@ -45,6 +45,7 @@ class Attempt(BucketedModel):
     rate_id = models.BigIntegerField(null=True)
     pricing_revision = models.IntegerField(null=True)
     house_rate = models.BooleanField()
+    list_discount = models.SmallIntegerField(null=True)
 
     claim = VerbatimField(max_length=64, blank=True)
     completed_at = models.DateTimeField(null=True)

@@ -1,12 +1,12 @@
 """Attempts as the API reads and writes them."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from uuid import UUID
 
 from msgspec import Meta
 
-from attempts.ledger.costing import explained_cost
+from attempts.ledger.costing import CostSource, explained_cost, source_of
 from attempts.values.completion import Completion, Ending
 from attempts.values.costs import LineJson
 from attempts.values.reservation import Reservation
@@ -79,7 +79,7 @@ class AttemptJson(Body, gc=False):
     region: str | None
     currency: str | None
     cost_micros: str | None
-    cost_source: Literal["rate"] | None
+    cost_source: CostSource | None
     lines: list[LineJson]
     gaps: Annotated[list[str], Meta(description="Why it is not covered.")]
     hold_micros: str
@@ -126,7 +126,7 @@ class AttemptJson(Body, gc=False):
             units=attempt.units or {},
             service_tier=details.get("serviceTier"),
             region=details.get("region"),
-            cost_source=None if attempt.cost_micros is None else "rate",
+            cost_source=source_of(attempt, cost),
             lines=[LineJson.of(line) for line in cost.lines],
             gaps=cost.gaps,
             hold_micros=str(attempt.hold_micros),

@@ -91,7 +91,8 @@ class Reserve(_Opening, kw_only=True):
                 raise Forbidden(f"This scan is {scan.state}.", f"scan_{scan.state}")
             ledger.admission.admit_to_scan(scan)
         rules = account.rules_for(attempt.key, attempt.operator_paid)
-        attempt.hold_micros = ledger.admission.admit(attempt, rules, tariff_of(attempt.rate_id))
+        tariff = tariff_of(attempt.rate_id, attempt.list_discount)
+        attempt.hold_micros = ledger.admission.admit(attempt, rules, tariff)
         return ledger.put(None, rows.dispatched(attempt, self.claim) if self.claim else attempt)
 
 

@@ -1,10 +1,12 @@
 """How an attempt ended."""
 
+from decimal import Decimal
 from functools import reduce
 from typing import Literal
 
 import msgspec
 
+from attempts.values.gaps import Gap
 from pricing.usage import UNKNOWN_USAGE, Usage
 
 Ending = Literal["success", "failure", "uncertain"]
@@ -26,6 +28,7 @@ class Part(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     model: str = ""  # Empty is the model that answered.
     waived: bool = False  # The provider reports these counts, and does not bill them.
     rate_id: int | None = None  # The ledger fills this in, where `model` has a rate.
+    list_discount: int | None = None  # And this, where that is a list price.
 
 
 class Completion(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -40,6 +43,13 @@ class Completion(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True
     # The other models that the request allowed to answer. Empty if it left the choice open.
     fallbacks: tuple[str, ...] | None = None
     billed_beyond_usage: bool = False  # Format 1 kept this in place of `gaps`.
+
+    @property
+    def final_stated_usd(self) -> Decimal | None:
+        """A figure in a reply that broke off may be a placeholder, or only the cost so far."""
+        if self.stated_usd is None or self.outcome == "uncertain":
+            return None
+        return None if Gap.CUT_SHORT in self.gaps else Decimal(self.stated_usd)
 
     @property
     def total_usage(self) -> Usage:

@@ -20,6 +20,7 @@ from pricing.units import OUTPUT
 from pricing.usage import Quantity, Usage
 
 NO_RATE = "No rate applied to this model when the call began."
+STATED_CURRENCY = "USD"
 _UNNAMED_GAP = "The provider bills something that these counts leave out."
 _NO_PRICES = Tariff()
 
@@ -35,6 +36,7 @@ class Cost(msgspec.Struct, gc=False):
     exact: int | None
     lines: list[ChargedLine]
     gaps: list[str]  # In words. With none, the attempt is covered.
+    is_stated: bool = False  # By the provider, and not worked out from a rate.
 
     @property
     def micros(self) -> int | None:
@@ -60,21 +62,22 @@ def cost_of(
     currency: str,
     started_at: datetime,
     billing: Billing,
-    tariff_of: Callable[[int | None], Tariff | None] = lambda rate_id: None,
+    tariff_of: Callable[[int | None, int | None], Tariff | None] = lambda *_: None,
 ) -> Cost:
     """Each part is priced on its own, and the sum is rounded once."""
+    if currency == STATED_CURRENCY and (stated := completion.final_stated_usd) is not None:
+        return _as_stated(completion, stated, started_at)
     own = tariff or _NO_PRICES
     if billing.free_output and tariff and not tariff.prices(OUTPUT):
         own = _with_free_output(tariff)
     whole = _charge(completion.usage, completion.waived, own, started_at, billing.has_output)
     for part in completion.parts:
-        _add_part(whole, part, tariff_of(part.rate_id) if part.model else own, started_at)
+        its_tariff = tariff_of(part.rate_id, part.list_discount) if part.model else own
+        _add_part(whole, part, its_tariff, started_at)
     exact = None if whole.exact is None or tariff is None else math.floor(whole.exact)
     gaps = [NO_RATE] if tariff is None else whole.gaps
     if completion.gaps or completion.billed_beyond_usage:
         gaps += map(in_words, completion.gaps) if completion.gaps else [_UNNAMED_GAP]
-    if completion.stated_usd is not None and currency == "USD" and exact is not None:
-        gaps += _disagreement(exact, Decimal(completion.stated_usd))
     if exact is None and not gaps:
         gaps.append("The rate prices none of what was used.")
     return Cost(exact, whole.lines, list(dict.fromkeys(gaps)) if len(gaps) > 1 else gaps)
@@ -104,13 +107,10 @@ def _add_part(whole: Charge, part: Part, tariff: Tariff | None, at: datetime) ->
         whole.exact = (whole.exact or 0) + charge.exact
 
 
-def _disagreement(exact: int, stated_usd: Decimal) -> list[str]:
-    """Providers round their figure, so a millionth either way is the same cost."""
-    stated = int(stated_usd * MILLION * MILLION)
-    if abs(stated - exact) <= MILLION:
-        return []
-    amount = to_decimal_string(round_to_micros(stated))
-    return [f"The provider says that the call cost {amount} USD, which the rate does not give."]
+def _as_stated(completion: Completion, usd: Decimal, at: datetime) -> Cost:
+    """The figure includes whatever else was used. Its lines have quantities, and no prices."""
+    lines = _NO_PRICES.charge(completion.total_usage, at).lines
+    return Cost(int(usd * MILLION * MILLION), lines, [], is_stated=True)
 
 
 class LineJson(Body, gc=False, omit_defaults=True):

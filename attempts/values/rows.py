@@ -86,6 +86,7 @@ class AttemptRow(Dimensions, gc=False):
     rate_id: int | None = None
     pricing_revision: int | None = None
     house_rate: bool = False
+    list_discount: int | None = None  # In hundredths of a percent. None unless at a list price.
     claim: str = ""
     completed_at: datetime | None = None
     error: str = ""
@@ -169,7 +170,7 @@ class _Details(msgspec.Struct, rename="camel", omit_defaults=True):
 # What can change once an attempt is stored. The model that answers may bring another rate.
 CHANGING_COLUMNS = (
     *("bucket", "outcome", "settled", "claim", "completed_at", "error", "served_model"),
-    *("rate_id", "pricing_revision", "house_rate", "currency"),
+    *("rate_id", "pricing_revision", "house_rate", "list_discount", "currency"),
     *COMMON.values(),
     *("units", "details", "cost_exact", "cost_micros", "covered", "hold_micros"),
 )

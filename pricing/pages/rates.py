@@ -12,13 +12,15 @@ from costledger import clock, wire
 from guilds.access import Principal
 from guilds.pages.views import done, guild_page, show
 from pricing.models import Rate
-from pricing.pages.in_use import models_in_use
+from pricing.pages.discounts import DiscountForm
 from pricing.pages.rate_form import RateForm
 from pricing.pages.shown import ShownRate
 from pricing.rates import revisions
-from pricing.rates.book import PriceSource, latest_rates
+from pricing.rates.book import latest_rates
+from pricing.rates.discounts import set_discount
+from pricing.rates.source import PriceSource
+from pricing.rates.used import without_typed_rates
 
-MAX_LISTED_MODELS = 200
 RATES_PER_PAGE = 100
 
 
@@ -30,7 +32,11 @@ class Series(NamedTuple):
 
 def _series(prices: PriceSource, latest: Rate) -> Series:
     book = prices.house if latest.is_house else prices.own
-    ranked, now = book.series(latest.model, latest.provider), clock.now()
+    return _timeline(latest, book.series(latest.model, latest.provider))
+
+
+def _timeline(latest: Rate, ranked: list[Rate]) -> Series:
+    now = clock.now()
     in_force = next((ShownRate(rate) for rate in ranked if rate.effective_at <= now), None)
     # Of several revisions for one future time, only the highest will ever apply.
     future = {rate.effective_at: rate for rate in reversed(ranked) if rate.effective_at > now}
@@ -45,19 +51,28 @@ class _Search(msgspec.Struct):
 @guild_page("rates")
 def rate_list(request: HttpRequest, principal: Principal) -> HttpResponse:
     guild_id, search = principal.guild.id, wire.convert(request.GET.dict(), _Search)
-    prices, now, rates = PriceSource.of(guild_id), clock.now(), latest_rates(guild_id)
+    prices, rates = PriceSource.of(guild_id), latest_rates(guild_id)
+    form = DiscountForm(request, prices)
+    if form.is_valid():
+        with form.showing_refusals():
+            for provider, percent in form.changed_percents().items():
+                set_discount(guild_id, provider, percent, principal.actor)
+            return done(request, "The discounts apply to calls from now on.")
     if wanted := search.find.strip().lower():
         rates = rates.alias(name=Lower("model")).filter(name__contains=wanted)
-    page, in_use = Paginator(rates, RATES_PER_PAGE).get_page(search.page), models_in_use(guild_id)
-    prices.house.preload([*(rate.model for rate in page), *(model for model, _ in in_use)])
-    unpriced = sorted({model for model, at in in_use if not prices.rate_for(model, at, now)})
+    page = Paginator(rates, RATES_PER_PAGE).get_page(search.page)
+    prices.house.preload(rate.model for rate in page)
+    used = without_typed_rates(guild_id, prices)
     return show(
         request,
         "pricing/rates",
         page=page,
         find=search.find,
         listed=[_series(prices, rate) for rate in page],
-        unpriced=unpriced[:MAX_LISTED_MODELS],
+        unpriced=used.unpriced,
+        list_priced=[(each, ShownRate(each.rate)) for each in used.list_priced],
+        form=form,
+        has_discount=any(map(prices.discount_at, prices.lists.providers)),
     )
 
 
@@ -71,9 +86,10 @@ def edit_rate(request: HttpRequest, principal: Principal) -> HttpResponse:
     guild_id, named = principal.guild.id, wire.convert(request.GET.dict(), _Named)
     prices, key = PriceSource.of(guild_id), (named.model or "", named.provider)
     own = prices.own.series(*key)
-    newest_first = sorted(own or prices.house.series(*key), key=lambda rate: -rate.revision)
+    ranked = own or prices.house.series(*key) or prices.lists.series(*key)
+    newest_first = sorted(ranked, key=lambda rate: -rate.revision)
     history = [ShownRate(rate) for rate in newest_first]
-    shown = _series(prices, newest_first[0]).in_force or history[0] if history else None
+    shown = _timeline(newest_first[0], ranked).in_force or history[0] if history else None
     form = RateForm(request, shown, model=named.model, provider=named.provider, revision=len(own))
     other_change = None
     if own:

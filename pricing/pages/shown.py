@@ -2,7 +2,9 @@
 
 import msgspec
 
+from pricing.catalogue.updating import EVER_SINCE
 from pricing.models import Rate
+from pricing.rates.discounts import percent_text
 from pricing.rates.shapes import SHORT_FIELDS, Prices
 from pricing.units import UNITS
 
@@ -13,6 +15,8 @@ class ShownRate:
     def __init__(self, rate: Rate) -> None:
         self.rate = rate
         self.prices = _with_common_prices_apart(rate.written)
+        self.discount = percent_text(rate.list_discount) if rate.list_discount else ""
+        self.has_always_applied = rate.is_list and rate.effective_at == EVER_SINCE
 
 
 def _with_common_prices_apart(written: Prices) -> Prices:

@@ -1,4 +1,4 @@
-"""Which revision prices an attempt."""
+"""The revisions that one guild, the house or the catalogue has."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
 
 from guilds.models import HOUSE
+from pricing.list_tariffs import discounted
 from pricing.models import Rate
 from pricing.tariff import Tariff
 
@@ -77,32 +78,6 @@ class RateBook:
         return None
 
 
-class PriceSource:
-    """A guild's rates over the house rates that it inherits."""
-
-    def __init__(self, own: RateBook, house: RateBook) -> None:
-        self.own = own
-        self.house = house
-
-    @classmethod
-    def of(cls, guild_id: str) -> "PriceSource":
-        own = RateBook.of(guild_id)
-        return cls(own, own if guild_id == HOUSE else RateBook.of(HOUSE))
-
-    def rate_for(
-        self,
-        model: str,
-        provider: str,
-        at: datetime,
-        *,
-        operator_paid: bool = False,
-        saved_by: datetime | None = None,
-    ) -> Rate | None:
-        """Whoever pays sets the price: an operator-paid attempt takes house rates only."""
-        own = None if operator_paid else self.own.in_force(model, provider, at, saved_by)
-        return own or self.house.in_force(model, provider, at, saved_by)
-
-
 def latest_rates(guild_id: str) -> QuerySet[Rate]:
     """The guild's latest revisions, then those of the house rates that it has not replaced."""
     same = Rate.across_guilds.filter(model=OuterRef("model"), provider=OuterRef("provider"))
@@ -112,11 +87,12 @@ def latest_rates(guild_id: str) -> QuerySet[Rate]:
     return rates.order_by(ExpressionWrapper(Q(guild_id=HOUSE), BooleanField()), "model", "provider")
 
 
-def tariff_of(rate_id: int | None) -> Tariff | None:
+def tariff_of(rate_id: int | None, list_discount: int | None = None) -> Tariff | None:
     """Remembered for the life of the process, because a revision never changes."""
     if rate_id is None:
         return None
-    return _tariffs.get(rate_id) or load_tariffs([rate_id]).get(rate_id)
+    tariff = _tariffs.get(rate_id) or load_tariffs([rate_id]).get(rate_id)
+    return discounted(tariff, list_discount) if tariff and list_discount else tariff
 
 
 def load_tariffs(rate_ids: Iterable[int | None]) -> dict[int, Tariff]:

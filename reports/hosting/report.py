@@ -17,7 +17,7 @@ from costledger import clock
 from guilds.models import Guild
 from pricing.models import Rate
 from pricing.money import MILLION, micros_text, readable, round_to_micros, to_micros
-from pricing.rates.book import PriceSource
+from pricing.rates.source import PriceSource
 from pricing.units import INPUT, OUTPUT, REQUESTS
 from reports.hosting import uptime, verdict
 from reports.hosting.shapes import CostQuery, CostReport, Day, View

@@ -19,9 +19,9 @@ from costledger.wire import Changes, camel
 from guilds.access import Principal
 from guilds.directory import create_guild, get_guild
 from guilds.models import Guild
-from pricing.rates.book import PriceSource
 from pricing.rates.revisions import revise
 from pricing.rates.shapes import RateTerms
+from pricing.rates.source import PriceSource
 from pricing.usage import UsageJson
 
 ACTOR = "simulation"

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
-from attempts.ledger.costing import explained_cost
+from attempts.ledger.costing import explained_cost, source_of
 from attempts.ledger.models import Attempt, LegacyDay, Total
 from attempts.ledger.queries import pending_attempts, read_attempts
 from attempts.limits.deadline import call_deadline_before
@@ -19,6 +19,7 @@ from guilds.access import Principal
 from guilds.pages.views import guild_page, show
 from pricing.models import Rate
 from pricing.money import MILLION, to_decimal_string
+from pricing.rates.discounts import percent_text
 from reports.pages.dashboard import Dashboard, DashboardQuery
 from reports.pages.filters import Filters
 from reports.pages.onboarding import first_steps
@@ -97,6 +98,8 @@ def attempt_detail(request: HttpRequest, principal: Principal, id: UUID) -> Http
         status=status_of(attempt),
         rows=rows,
         rate=rate,
+        source=source_of(attempt, cost),
+        discount=attempt.list_discount and percent_text(attempt.list_discount),
         facts=_facts(attempt),
         lines=[(line, _in_units(math.floor(line.exact))) for line in cost.lines],
         unrounded=None if cost.exact is None else _in_units(cost.exact),

@@ -12,7 +12,7 @@ from attempts.ledger.totals import MEASURES
 from attempts.values.completion import PENDING
 from costledger import clock
 from guilds.models import HOUSE
-from pricing.rates.book import PriceSource
+from pricing.rates.source import PriceSource
 from reports.reconciliation.bills import Bill
 from reports.reconciliation.gap import Recorded
 from reports.reconciliation.ledger_lines import add_line, summed_lines

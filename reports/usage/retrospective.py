@@ -21,7 +21,7 @@ from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.wire import Body
 from pricing.models import Rate
-from pricing.rates.book import PriceSource
+from pricing.rates.source import PriceSource
 from pricing.usage import Quantity, Usage
 from reports.usage.selection import Selection
 
@@ -41,11 +41,13 @@ class Retrospective(Body):
 
 
 def retrospective_estimates(guild_id: str, selection: Selection) -> list[Retrospective]:
-    unpriced = read_totals(selection.totals(guild_id).filter(currency="", usage_known__gt=0))
-    if not unpriced:
+    totals = selection.totals(guild_id).filter(currency="", usage_known__gt=0)
+    if not (used := set(totals.values_list("model", "provider").distinct())):
         return []
-    prices = PriceSource.of(guild_id)
-    prices.house.preload(name for row in unpriced for name in (row.model, row.served_model))
+    prices, tomorrow = PriceSource.of(guild_id), clock.midnight(clock.today() + clock.DAY)
+    prices.house.preload(model for model, _ in used)
+    with_rates = {model for model, provider in used if prices.rate_for(model, provider, tomorrow)}
+    unpriced = read_totals(totals.filter(model__in=with_rates))
 
     def rate_at(of: Dimensions, at: datetime) -> Rate | None:
         return prices.rate_for(of.model, of.provider, at, operator_paid=of.operator_paid)

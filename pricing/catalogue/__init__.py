@@ -1,0 +1,1 @@
+"""Takes list prices from genai-prices' catalogue into the database."""

@@ -1,0 +1,52 @@
+"""Finds the list price of a model at a provider. Nothing is read until it is asked for."""
+
+from datetime import datetime
+from functools import cached_property
+
+from guilds.models import Provider
+from guilds.presets import PRESETS
+from pricing.models import LIST, Listing, Rate
+from pricing.rates.book import MAX_REMEMBERED, RateBook
+from pricing.rates.matching import first_match
+
+
+class ListPrices:
+    def __init__(self) -> None:
+        self._book = RateBook(LIST)
+        self._listings: dict[str, Listing | None] = {}
+        self._names: dict[tuple[str, str], str | None] = {}
+
+    @cached_property
+    def providers(self) -> dict[str, Provider]:
+        return {provider.name: provider for provider in Provider.objects.all()}
+
+    def listing_of(self, provider_name: str) -> Listing | None:
+        provider = self.providers.get(provider_name)
+        if not (provider and provider.list_prices):
+            return None
+        vendor = PRESETS[provider.preset].vendor
+        if vendor not in self._listings:
+            self._listings[vendor] = Listing.objects.filter(vendor=vendor).first()
+        return self._listings[vendor]
+
+    def series(self, model: str, provider: str) -> list[Rate]:
+        key = self._key(model, provider)
+        return self._book.series(*key) if key else []
+
+    def in_force(
+        self, model: str, provider: str, at: datetime, saved_by: datetime | None = None
+    ) -> Rate | None:
+        key = self._key(model, provider)
+        return self._book.in_force(*key, at, saved_by) if key else None
+
+    def _key(self, model: str, provider: str) -> tuple[str, str] | None:
+        """The catalogue's names for the model and its vendor."""
+        if not (model and (listing := self.listing_of(provider))):
+            return None
+        names = self._names
+        if (key := (model, listing.vendor)) not in names:
+            if len(names) > MAX_REMEMBERED:
+                names = self._names = {}
+            position = first_match(listing.clauses, model, run_patterns=True)
+            names[key] = None if position is None else listing.model_ids[position]
+        return (name, listing.vendor) if (name := names[key]) else None
