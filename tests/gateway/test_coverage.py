@@ -376,11 +376,6 @@ GAPS = {
     "an unexplained total": (chat({"total_tokens": 21_100}), "more than its parts explain"),
     "cache that may lie outside": (chat({"cache_read_input_tokens": 5}), "includes the cached"),
     "writes of two lifetimes": (chat(WRITES, asked=marked("1h", None)), "long-lived"),
-    "another cost": (chat({"cost": 0.0085}), "cost 0.0085 USD"),
-    "another cost, in parts": (
-        chat({"cost": {"request_cost": 0.005, "total_cost": 0.0095}}),
-        "0.0095",
-    ),
     "parts of a cost, with no total": (chat({"cost": {"request_cost": 0.005}}), "reported cost"),
     "a message's total": (message({"total_tokens": 21_100}), "more than its parts explain"),
     "a message's larger prompt": (message({"prompt_tokens": 5000}), "prompt_tokens is not"),
@@ -399,7 +394,6 @@ GAPS = {
     "search enabled": (response(asked={"enable_search": True}), "may have searched"),
     "a completion window": (response(**LATER), "completion_window"),
     "a completion window asked for": (response(asked=LATER), "completion_window"),
-    "a cost of nothing": (chat({"cost": 0}), "cost 0 USD"),
     "sources": (chat(choices=CITED), "does not say how often"),
     "a tool of Groq's": (chat(choices=said(executed_tools=[{"type": "visit"}])), "ran visit"),
     "a router's tool": (

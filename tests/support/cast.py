@@ -182,3 +182,12 @@ class Api:
     def summary(self, query=""):
         [bucket] = self.get(f"/analytics/summary?{query}")["buckets"]
         return bucket
+
+    def all_attempts(self):
+        items, query = [], ""
+        while True:
+            page = self.get(f"/analytics/attempts?limit=100{query}")
+            items += page["items"]
+            if not page["next"]:
+                return items
+            query = "&before={before}&beforeId={beforeId}".format(**page["next"])
