@@ -4,6 +4,7 @@ Django runs as WSGI on a fixed pool of threads, which keep their database connec
 """
 
 import asyncio
+import gc
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -52,6 +53,9 @@ async def _lifespan(receive: Receive, send: Send) -> None:
         await send({"type": "lifespan.startup.failed", "message": str(error)})
         return
     _gateway.start()
+    # A full collection stops every thread, for 100 ms if it has to visit start-up's objects.
+    gc.collect()
+    gc.freeze()
     await send({"type": "lifespan.startup.complete"})
     await receive()
     await _gateway.drain()
