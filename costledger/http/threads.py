@@ -1,6 +1,7 @@
 """Django's threads, shared among guilds. Requests wait in the event loop, where waiting is free."""
 
 import asyncio
+import sys
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,10 @@ MAX_WAIT_SECONDS = 60
 MAX_READS_OF_OWNER = 2
 MAX_HEAVY_OF_OWNER = 1
 MAX_HEAVY = 2
+# A gateway call changes threads many times, and each time waits this long for one that computes.
+# It holds only while Django runs: all the time, it would cost the gateway 5% of its speed.
+SWITCH_INTERVAL_SECONDS = 0.0005
+_USUAL_SWITCH_INTERVAL_SECONDS = sys.getswitchinterval()
 
 
 class Work(Enum):
@@ -58,6 +63,7 @@ class FairThreads:
         return await self._start(lane, function, *args)
 
     def _start(self, lane: Lane, function: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+        sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
         running = asyncio.get_running_loop().run_in_executor(self._pool, function, *args)
         running.add_done_callback(lambda _: self._finish(lane))
         return asyncio.shield(running)  # A thread cannot be cancelled, so it counts until it ends.
@@ -92,3 +98,5 @@ class FairThreads:
                 turn.set_result(None)
             if turns:
                 self._waiting[following] = turns  # Now behind every other lane.
+        if not self._running:
+            sys.setswitchinterval(_USUAL_SWITCH_INTERVAL_SECONDS)

@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -21,9 +20,6 @@ from granian.log import LogLevels
 
 from costledger.errors import Invalid
 from costledger.http import open_files
-
-# A call changes threads many times, and waits this long for a busy one each time. Python's is 5 ms.
-SWITCH_INTERVAL_SECONDS = 0.0005
 
 
 def local_url(host: str, port: int) -> str:
@@ -87,6 +83,5 @@ def _load_application() -> Any:
             parent.join()
             os.kill(os.getpid(), signal.SIGTERM)
 
-    sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     threading.Thread(target=leave_with_parent, daemon=True).start()
     return application

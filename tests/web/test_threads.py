@@ -2,6 +2,7 @@ import asyncio
 import csv
 import io
 import json
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +64,11 @@ def test_guilds_take_turns():
 
     with patch.object(threads, "MAX_HEAVY", 1):
         assert asyncio.run(ask()) == "aabcaba"
+
+
+def test_threads_switch_sooner_only_while_django_runs():
+    during = asyncio.run(FairThreads().run(Lane("a", Work.READ), sys.getswitchinterval))
+    assert (during, sys.getswitchinterval()) == pytest.approx((0.0005, 0.005), rel=0.01)
 
 
 def test_a_request_whose_turn_never_comes_is_refused_and_never_run():
