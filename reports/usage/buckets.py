@@ -34,6 +34,7 @@ Group = Literal[
     "task",
     "analysisKind",
 ]
+_NAMED_BY_CALLERS = ("model", "provider", "task")  # So there may be any number of them.
 
 
 def dearest_first(tallies: list[Tally]) -> list[Tally]:
@@ -69,7 +70,7 @@ def dearest_tallies(
 ) -> tuple[list[Tally], int]:
     """For a page: the tallies of the dearest keys, and how many keys are left out."""
     column, rows = _column_of(group) or "guild_id", _rows(guild_id, selection)
-    keys = rows.values(column).distinct().count()
+    keys = rows.values(column).distinct().count() if group in _NAMED_BY_CALLERS else 0
     if keys <= max_keys:
         return dearest_first(tallies_for(guild_id, selection, group)), 0
     dearest = dearest_keys(rows, column, max_keys)
