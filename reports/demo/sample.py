@@ -55,6 +55,7 @@ _TRAFFIC = (
     (17, "sample-small", "openai", "general", "help-bot", 6000, 500),
     (7, "sample-large", "anthropic", "general", "help-bot", 9000, 700),
     (3, "sample-transcribe", "openai", "moderation", "moderation-bot", 0, 0),
+    (4, "gpt-4o-mini", "openai", "general", "help-bot", 3000, 400),  # At its list price.
     (1, "sample-preview", "openai", "general", "help-bot", 2000, 300),
 )
 

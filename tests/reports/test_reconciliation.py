@@ -115,6 +115,17 @@ def sandbox_bill(provider, prices):
     return "day,model,input_tokens,amount,currency\n" + "".join(rows), tokens
 
 
+def test_a_stated_cost_agrees_with_its_bill(sdks, provider, reconcile):
+    set_rate(outputPerMillion="1")
+    usage = {"prompt_tokens": 1000, "completion_tokens": 100, "cost": 0.0075}
+    provider.script(act.with_usage(usage))
+    sdks.post()
+    result = reconcile(
+        f"day,model,input_tokens,output_tokens,amount,currency\n{DAY},m,1000,100,0.0075,USD\n"
+    )
+    assert lines_of(result) == {}
+
+
 def test_planted_differences_each_land_on_their_own_line(sdks, provider, reconcile):
     def ask(model, through=sdks):
         return through.post(
