@@ -36,7 +36,7 @@ class Journal(Protocol[Record]):
 class Listener(Protocol):
     """Whoever waits for the reply. Takes a stream as it arrives."""
 
-    has_left: bool
+    async def is_gone(self) -> bool: ...
 
     async def open(self, record: Any, response: Response, deadline: asyncio.Timeout) -> None: ...
 
@@ -97,7 +97,7 @@ class Dispatcher:
     ) -> Dispatched[Record]:
         """Send the call once. A failure of the journal never causes a second request."""
         record = await journal.begin(call.reservation, call.endpoint.name, os.urandom(12).hex())
-        if listener and listener.has_left:
+        if listener and await listener.is_gone():
             reply = Reply(Completion("failure", CLIENT_LEFT))
         else:
             reply = await self._exchange(upstream, call, listener, record)

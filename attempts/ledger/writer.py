@@ -183,16 +183,24 @@ class Commit:
     """One step on its way to the ledger, for a coroutine to wait on."""
 
     def __init__(self, step: Step, *, insists: bool = False) -> None:
-        self._ended = asyncio.Event()
-        wake = partial(asyncio.get_running_loop().call_soon_threadsafe, self._ended.set)
-        self._job = Job((step,), wake, insists)
+        self._loop = asyncio.get_running_loop()
+        self._waiter = self._loop.create_future()
+        self._job = Job((step,), partial(self._loop.call_soon_threadsafe, self._wake), insists)
         writer.submit(self._job)
+
+    def _wake(self) -> None:
+        if not self._waiter.done():
+            self._waiter.set_result(None)
 
     async def result(self, within_seconds: float) -> AttemptRow | None:
         """None if the step is not committed by then, or has been given up."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(within_seconds):
-                await self._ended.wait()
+        if not self._job.is_over:
+            if self._waiter.done():
+                self._waiter = self._loop.create_future()
+            # `asyncio.timeout` would cost a call several times as much.
+            timer = self._loop.call_later(within_seconds, self._wake)
+            await self._waiter
+            timer.cancel()
         if self._job.results is None:
             return None
         [result] = self._job.results

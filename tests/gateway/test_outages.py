@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from attempts.calls import journal, local_journal
+from attempts.intake.gateway.client import Arrivals
 from attempts.ledger import transaction, verification
 from attempts.ledger.transaction import LedgerTransaction
 from attempts.ledger.writer import writer
@@ -105,15 +106,18 @@ def test_a_refused_call_that_was_stored_after_all_ends_as_never_sent(sdks, provi
     assert (provider.seen, verification.verify("tea")) == ([], [])
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_call_whose_client_left_while_it_waited_is_never_sent(sdks, provider, admin, stream):
+@pytest.mark.parametrize("after_a_pause", [False, True])
+def test_a_call_whose_client_left_while_it_waited_is_never_sent(
+    sdks, provider, admin, after_a_pause, monkeypatch
+):
+    monkeypatch.setattr(Arrivals, "may_be_old", lambda *_: after_a_pause)
     set_rate(outputPerMillion="1")
     admin.put("/limits", currency="USD", dailyBudget="1")
     with lock_held("tea"):
         with pytest.raises(httpx.ReadTimeout):
             httpx.post(
                 f"{sdks.url}/v1/chat/completions",
-                json={"model": "m", "messages": MESSAGES, "stream": stream},
+                json={"model": "m", "messages": MESSAGES},
                 headers={"Authorization": f"Bearer {sdks.key}"},
                 timeout=1,
             )

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -11,9 +12,9 @@ from attempts.calls.destinations import Destination, DestinationCache
 from attempts.dispatch import transport
 from attempts.dispatch.dispatcher import Call, Dispatcher
 from attempts.intake.gateway import requests, responses
+from attempts.intake.gateway.client import Arrivals, ClientStream
 from attempts.intake.gateway.headers import for_caller, for_provider, read_headers
 from attempts.intake.gateway.queries import query_for_provider
-from attempts.intake.gateway.responses import ClientStream
 from attempts.ledger.writer import writer
 from attempts.protocols import ENDPOINTS, PROTOCOLS, protocol_of_sdk
 from attempts.protocols.base import Endpoint, Protocol
@@ -36,12 +37,13 @@ class Gateway:
     def __init__(self) -> None:
         self._destinations = DestinationCache()
         self._dispatcher = Dispatcher()
+        self._arrivals = Arrivals()
         self._calls_in_flight = 0
         # Each call opens a connection, and running out of files would pass for the provider's fault.
         self._slots = Shares(open_files.max_requests(), "calls")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = read_headers(scope["headers"])
+        arrived_at, headers = time.monotonic(), read_headers(scope["headers"])
         prefixed = _PROVIDER_PREFIX.fullmatch(scope["path"])
         provider, path = prefixed.groups() if prefixed else (None, scope["path"])
         endpoint = ENDPOINTS.get(path)
@@ -53,7 +55,7 @@ class Gateway:
                 protocol = await self._protocol_of_provider(provider, protocol)
             key, guild_id = _key_in(headers), headers.get("x-costledger-guild")
             destination = await self._destinations.get(digest(key), guild_id, protocol, provider)
-            await self._serve(destination, endpoint, key, headers, scope, receive, send)
+            await self._serve(destination, endpoint, key, headers, arrived_at, scope, receive, send)
         except Busy as refusal:  # An idle connection is an open file too.
             await responses.refuse(send, protocol, refusal, [(b"connection", b"close")])
         except Refusal as refusal:
@@ -86,6 +88,7 @@ class Gateway:
         endpoint: Endpoint | None,
         key: str,
         headers: dict[str, str],
+        arrived_at: float,
         scope: Scope,
         receive: Receive,
         send: Send,
@@ -102,7 +105,9 @@ class Gateway:
                 return
             call = await requests.receive_call(endpoint, name, headers, forwarded, receive, memory)
             call.query, call.caller_used_bearer = query, used_bearer
-            with ClientStream(receive, send) as stream:
+            with ClientStream(receive, send, arrived_at) as stream:
+                if self._arrivals.may_be_old(time.monotonic()):
+                    stream.watch()
                 await self._meter(destination, call, stream, send)
         finally:
             memory.release()
