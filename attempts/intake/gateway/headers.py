@@ -13,8 +13,11 @@ _OF_THE_CONNECTION = r"""
 # By pattern, because every proxy and sign-in layer in front of us has names of its own.
 _CREDENTIAL = re.compile(
     r"""
-    .*(auth|cookie|api-?key|access-key|subscription-key|secret|password|credential|jwt|assertion).*
-    | (?!.*(idempotency|cache|affinity|routing|page)).*(key|token|signature) | (.*-)?vk
+    .*(auth|cookie|api-?key|access-(key|token)|subscription-key).*
+    | .*(secret|password|credential|jwt|assertion).*
+    # Some keys and tokens open nothing: they mark a repeat, a page or a cache.
+    | (?!.*(idempotency-|page-?token|(cache|affinity|routing)-key)).*(key|token|signature)
+    | (.*-)?vk
     | .*cert(ificate)?(-.*)? | (.*-)?(ssl|m?tls)-.*
     | x-amzn-oidc-.* | x-ms-(client-principal|token).* | tailscale-.*
     """,
@@ -28,7 +31,7 @@ _NEVER_SENT = re.compile(
     | from | origin | referer
     # Where the caller is.
     | .*(forward|remote|geoip).* | .*(-addr|-ip|ipcountry|-ipv6)(-.*)? | .*address
-    | (.*(client|real|user))?ip | (.*-)?(geo|edgescape)(-.*)?
+    | (.*(client|real|user))?ip | x-(nf-)?geo(-.*)? | x-akamai-.*
     | x-real-.* | x-original-.* | cf-.* | cloudfront-.* | fly-.* | fastly-.* | x-envoy-.*
     | x-appengine-.* | x-azure-socketip
     # These would turn the call into another, which nothing meters.
