@@ -155,10 +155,6 @@ def recomputed_cost(attempt: AttemptRow) -> Cost:
     """From what the attempt stores, and the revisions that it names."""
     if attempt.is_pending or not attempt.claim:
         return Cost(None, [], [_PENDING if attempt.is_pending else _NEVER_SENT])
-    outputs = attempt.output_tokens
-    if attempt.covered and outputs is not None and (attempt.reasoning_tokens or 0) > outputs:
-        # Format 1 neither priced reasoning nor checked that it fits in the output.
-        attempt = replace(attempt, reasoning_tokens=None)
     return _cost(attempt, attempt.completion)
 
 

@@ -376,6 +376,10 @@ GAPS = {
     "an unexplained total": (chat({"total_tokens": 21_100}), "more than its parts explain"),
     "cache that may lie outside": (chat({"cache_read_input_tokens": 5}), "includes the cached"),
     "writes of two lifetimes": (chat(WRITES, asked=marked("1h", None)), "long-lived"),
+    "usage for each of two choices": (
+        complete(CHAT, None, asked={"n": 2}, choices=[{"usage": IN_CHAT}] * 2),
+        "choices.usage",
+    ),
     "parts of a cost, with no total": (chat({"cost": {"request_cost": 0.005}}), "reported cost"),
     "a message's total": (message({"total_tokens": 21_100}), "more than its parts explain"),
     "a message's larger prompt": (message({"prompt_tokens": 5000}), "prompt_tokens is not"),

@@ -73,6 +73,7 @@ class _Reader(ReplyReader):
     _tier: Any = None
     _breakdown: Any = None
     _has_sources = False
+    _has_usage_of_all_choices = False
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -123,6 +124,7 @@ class _Reader(ReplyReader):
             self._breakdown = groq_steps or self._breakdown
         if chunk.usage:
             self._take_usage(chunk.usage, chunk)
+            self._has_usage_of_all_choices = True
 
     def _take_usage(self, usage: Any, chunk: _Chunk) -> None:
         """Some servers send a running total with every chunk."""
@@ -163,6 +165,8 @@ class _Reader(ReplyReader):
         meter = self._read(self._usage)
         if self._usage and not self._usage_is_final:
             meter.gaps.append(Gap.CUT_SHORT)
+        if self._usage and self.request.choices > 1 and not self._has_usage_of_all_choices:
+            meter.gaps.append(Gap.UNREAD.about("choices.usage"))
         if type(steps := dig(self._breakdown, "models")) is list and steps:
             self._split_by_model(meter, steps)
         self._meter_tools(meter)
