@@ -146,20 +146,30 @@ class ProviderForm(forms.ModelForm):
     def clean_base_url(self) -> str:
         return _checked(clean_base_url, self.cleaned_data["base_url"])
 
+    def clean(self) -> None:
+        given = self.cleaned_data
+        if protocol := given.get("protocol") or self.instance.protocol:
+            _checked(providers.check_preset, given.get("preset"), protocol, given["list_prices"])
+
 
 @admin.register(Provider)
 class ProviderAdmin(admin.ModelAdmin):
     form = ProviderForm
-    list_display = fields = ["name", "protocol", "base_url"]  # type: ignore[assignment]
+    list_display = fields = ["name", "protocol", "base_url", "preset", "list_prices"]  # type: ignore[assignment]
     actions = None
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return ["name", "protocol"] if obj else []
 
     def save_model(self, request: Any, obj: Provider, form: Any, change: bool) -> None:
-        actor = request.user.username
         obj.pk = providers.save_provider(
-            obj.name, obj.protocol, obj.base_url, actor, new=not change
+            obj.name,
+            obj.protocol,
+            obj.base_url,
+            request.user.username,
+            new=not change,
+            preset=obj.preset,
+            list_prices=obj.list_prices,
         ).pk
 
     def delete_model(self, request: Any, obj: Provider) -> None:

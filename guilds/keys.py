@@ -1,6 +1,7 @@
 """API keys: shown once, stored hashed."""
 
 import hashlib
+import re
 import secrets
 
 from costledger import clock, wire
@@ -8,10 +9,21 @@ from costledger.errors import Conflict, Invalid, NotFound, Unauthenticated
 from guilds.changes import audit, expire_cached_access, locked
 from guilds.models import HOUSE, ApiKey, Attachment, Role
 
+_SHAPE = re.compile(r"cl_[\w-]{43}", re.ASCII)
+
 
 def digest(secret: str) -> str:
     # The secrets are 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def looks_like_key(secret: str) -> bool:
+    """Also true of a key that is long gone, or is another deployment's."""
+    return bool(_SHAPE.fullmatch(secret))
+
+
+def is_ours(secret: str) -> bool:
+    return looks_like_key(secret) and ApiKey.across_guilds.filter(digest=digest(secret)).exists()
 
 
 def create_key(guild_id: str, name: str, role: str, actor: str) -> str:

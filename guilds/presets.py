@@ -10,6 +10,7 @@ from costledger.errors import NotFound
 @dataclass(frozen=True)
 class Quirks:
     needs_key: bool = True
+    only_max_tokens: bool = False  # It refuses the newer name, `max_completion_tokens`.
     refuses_stream_options: bool = False  # It sends a stream's usage unasked.
     states_cost: bool = False  # The cost in its replies is what it bills, in USD.
 
@@ -48,7 +49,14 @@ _ALL = (
     _remote("openrouter", "OpenRouter", "openrouter.ai/api/v1", "openrouter", states_cost=True),
     _remote("xai", "xAI", "api.x.ai/v1", "x-ai", states_cost=True),
     _remote("groq", "Groq", "api.groq.com/openai/v1", "groq"),
-    _remote("mistral", "Mistral", "api.mistral.ai/v1", "mistral", refuses_stream_options=True),
+    _remote(
+        "mistral",
+        "Mistral",
+        "api.mistral.ai/v1",
+        "mistral",
+        refuses_stream_options=True,
+        only_max_tokens=True,
+    ),
     _remote("deepseek", "DeepSeek", "api.deepseek.com", "deepseek"),
     _remote("together", "Together", "api.together.ai/v1", "together"),
     _remote("fireworks", "Fireworks", "api.fireworks.ai/inference/v1", "fireworks"),

@@ -1,16 +1,29 @@
 """Providers' addresses, which only an operator sets, and each guild's credentials for them."""
 
+from django.db.models import QuerySet
 from django.dispatch import Signal
 
 from costledger import clock, keyring, wire
 from costledger.addresses import Secret, clean_base_url
 from costledger.errors import Conflict, Invalid, NotFound
 from guilds.changes import audit, expire_cached_access, expire_cached_terms, locked
+from guilds.keys import is_ours
 from guilds.models import HOUSE, Credential, Provider
 from guilds.presets import get_preset
 
 # Sent before a provider first takes list prices, for the app that keeps them.
 list_prices_wanted = Signal()
+
+
+def has_list_prices(preset: str) -> bool:
+    return bool(preset and get_preset(preset).vendor)
+
+
+def check_preset(preset: str, protocol: str, list_prices: bool) -> None:
+    if preset and get_preset(preset).protocol != protocol:
+        raise Invalid(f"The preset {preset} does not speak {protocol}.")
+    if list_prices and not has_list_prices(preset):
+        raise Invalid("List prices need a preset that has some.")
 
 
 def save_provider(
@@ -24,10 +37,7 @@ def save_provider(
     list_prices: bool = False,
 ) -> Provider:
     wire.convert(name, wire.Name, "name")
-    if preset and get_preset(preset).protocol != protocol:
-        raise Invalid(f"The preset {preset} does not speak {protocol}.")
-    if list_prices and not (preset and get_preset(preset).vendor):
-        raise Invalid("List prices need a preset that has some.")
+    check_preset(preset, protocol, list_prices)
     fields = {
         "protocol": protocol,
         "base_url": clean_base_url(base_url),
@@ -49,6 +59,57 @@ def save_provider(
     return provider
 
 
+def add_from_preset(
+    name: str, preset_name: str, actor: str, *, base_url: str | None, list_prices: bool
+) -> Provider:
+    """`list_prices` asks for them only if the preset has some."""
+    preset = get_preset(preset_name)
+    return save_provider(
+        name,
+        preset.protocol,
+        preset.base_url if base_url is None else base_url,
+        actor,
+        new=True,
+        preset=preset.name,
+        list_prices=list_prices and bool(preset.vendor),
+    )
+
+
+def add_without_preset(name: str, protocol: str, base_url: str, actor: str) -> Provider:
+    """A set-up script can run again after its provider was given a preset."""
+    same = Provider.objects.filter(
+        name=wire.convert(name, wire.Name, "name"),
+        protocol=protocol,
+        base_url=clean_base_url(base_url),
+    )
+    return same.first() or save_provider(name, protocol, base_url, actor, new=True)
+
+
+def change_provider(
+    name: str,
+    actor: str,
+    *,
+    base_url: str | None = None,
+    preset: str | None = None,
+    list_prices: bool | None = None,
+) -> Provider:
+    """None leaves a setting alone, except that another preset brings its list prices."""
+    provider = get_provider(name)
+    preset = provider.preset if preset is None else preset
+    if list_prices is None:
+        is_same = preset == provider.preset
+        list_prices = provider.list_prices if is_same else has_list_prices(preset)
+    return save_provider(
+        name,
+        provider.protocol,
+        provider.base_url if base_url is None else base_url,
+        actor,
+        new=False,
+        preset=preset,
+        list_prices=list_prices,
+    )
+
+
 def get_provider(name: str) -> Provider:
     provider = Provider.objects.filter(name=wire.convert(name, wire.Name, "provider")).first()
     if provider is None:
@@ -56,11 +117,17 @@ def get_provider(name: str) -> Provider:
     return provider
 
 
+def clean_secret(secret: str) -> str:
+    secret = secret.strip()
+    return secret and wire.convert(secret, Secret, "The provider's key")
+
+
 def set_credential(guild_id: str, provider_name: str, secret: str, actor: str) -> None:
-    provider = get_provider(provider_name)
-    if not secret.strip():
+    provider, secret = get_provider(provider_name), clean_secret(secret)
+    if not secret and provider.quirks.needs_key:
         raise Invalid("The provider's key is empty.")
-    secret = wire.convert(secret.strip(), Secret, "The provider's key")
+    if is_ours(secret):
+        raise Invalid("That is a costledger key. Give the provider's own.")
     fields = {
         "sealed_secret": keyring.cipher().encrypt(secret.encode()).decode(),
         "status": Credential.Status.UNTESTED,
@@ -74,6 +141,26 @@ def set_credential(guild_id: str, provider_name: str, secret: str, actor: str) -
         expire_cached_access()
 
 
+def find_credential(guild_id: str, provider: Provider) -> Credential | None:
+    return Credential.objects.of(guild_id).filter(provider=provider).first()
+
+
+def make_default(guild_id: str, provider_name: str, actor: str) -> None:
+    """Send this provider the calls of its protocol that name none."""
+    provider = get_provider(provider_name)
+    with locked(guild_id):
+        if (credential := find_credential(guild_id, provider)) is None:
+            detail = f"There is no credential for {provider.name}."
+            raise Invalid(detail, "credential_not_configured")
+        if credential.is_default:
+            return
+        rivals = Provider.objects.filter(protocol=provider.protocol)
+        Credential.objects.of(guild_id).filter(provider__in=rivals).update(is_default=False)
+        Credential.objects.of(guild_id).filter(pk=credential.pk).update(is_default=True)
+        audit(guild_id, actor, "credential.made_default", provider=provider.name)
+        expire_cached_access()
+
+
 def remove_credential(guild_id: str, provider_name: str, actor: str) -> None:
     provider = get_provider(provider_name)
     with locked(guild_id):
@@ -82,24 +169,25 @@ def remove_credential(guild_id: str, provider_name: str, actor: str) -> None:
             expire_cached_access()
 
 
+def ranked_credentials(guild_id: str) -> QuerySet[Credential]:
+    """The first of each protocol is its default. A replaced secret keeps its row, and its place."""
+    return Credential.objects.of(guild_id).select_related("provider").order_by("-is_default", "pk")
+
+
 def choose_credential(guild_id: str, protocol: str, name: str | None, shared: bool) -> Credential:
     """The guild's own credential if it has one, else the operator's where `shared` allows it."""
     for owner in (guild_id, HOUSE) if shared else (guild_id,):
-        usable = Credential.objects.of(owner).filter(provider__protocol=protocol)
+        usable = ranked_credentials(owner).filter(provider__protocol=protocol)
         if name is not None:
             usable = usable.filter(provider__name=wire.convert(name, wire.Name, "provider"))
-        found = list(usable.select_related("provider"))
-        if len(found) == 1:
-            return found[0]
-        if found:
-            names = ", ".join(sorted(credential.provider.name for credential in found))
-            raise Invalid(
-                f"Several providers speak {protocol} ({names}). Name one: in the gateway, put "
-                "/p/{provider} before /v1.",
-                "provider_ambiguous",
-            )
+        if credential := usable.first():
+            return credential
     wanted = f"the {protocol} provider {name}" if name else f"any {protocol} provider"
     raise Invalid(f"This guild has no credential for {wanted}.", "credential_not_configured")
+
+
+def is_default(guild_id: str, provider: Provider) -> bool:
+    return choose_credential(guild_id, provider.protocol, None, shared=False).provider == provider
 
 
 def reveal(credential: Credential) -> str:

@@ -65,7 +65,10 @@ def prepare(sandbox: Sandbox) -> str:
         _create_guild()
     for protocol in ("jev", "openai", "anthropic"):
         name = f"sandbox-{protocol}"
-        providers.save_provider(name, protocol, sandbox.base_url(protocol), ACTOR, new=False)
+        url = sandbox.base_url(protocol)  # The preset of the same name gives all but the address.
+        providers.save_provider(
+            name, protocol, url, ACTOR, new=False, preset=protocol, list_prices=True
+        )
         providers.set_credential(GUILD_ID, name, "sandbox", ACTOR)
     backfill = Backfill(GUILD_ID)
     filled = set(QuotaDay.objects.of(GUILD_ID).values_list("day", flat=True))

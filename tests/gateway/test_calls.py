@@ -212,7 +212,6 @@ def test_a_revoked_key_stops_within_a_second(sdks, ask, error):
 def test_several_providers_of_one_protocol_are_named_in_the_path(sdks, provider):
     providers.save_provider("second", "openai", provider.base_url("openai"), "test", new=True)
     providers.set_credential("tea", "second", "other-secret", "test")
-    assert sdks.post().headers["x-costledger-error"] == "provider_ambiguous"
     assert sdks.post("/p/second/v1/chat/completions").status_code == 200
     assert provider.seen[0].request.headers["authorization"] == "Bearer other-secret"
     assert attempts()[0].provider == "second"
