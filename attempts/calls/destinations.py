@@ -55,8 +55,10 @@ def destination_for(
     credential = providers.choose_credential(
         principal.guild.id, protocol.name, provider_name, shared=principal.is_service
     )
-    provider = credential.provider
-    upstream = Upstream(provider.name, protocol, provider.base_url, providers.reveal(credential))
+    provider, secret = credential.provider, providers.reveal(credential)
+    upstream = Upstream(
+        provider.name, protocol, provider.base_url, secret, provider.quirks.refuses_stream_options
+    )
     return Destination(LedgerJournal(caller_for(principal, credential)), upstream, credential)
 
 

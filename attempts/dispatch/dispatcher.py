@@ -48,14 +48,16 @@ class Upstream:
     name: str
     protocol: base.Protocol
     base_url: str
-    secret: str = field(repr=False)
+    secret: str = field(repr=False)  # Empty for a provider that needs no key.
+    refuses_stream_options: bool = False
 
     def url(self, path: str) -> str:
         return self.protocol.url(self.base_url, path)
 
     def headers(self, given: dict[str, str], caller_used_bearer: bool) -> dict[str, str]:
         headers = {"content-type": "application/json", **given, "accept-encoding": "identity"}
-        self.protocol.authenticate(headers, self.secret, caller_used_bearer)
+        if self.secret:
+            self.protocol.authenticate(headers, self.secret, caller_used_bearer)
         return headers
 
 

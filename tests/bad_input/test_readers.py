@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from attempts.dispatch.dispatcher import Upstream
 from attempts.intake.gateway.requests import read_call
 from attempts.offline.evaluation import read_cases
 from attempts.protocols import ENDPOINTS, jev
@@ -140,7 +141,7 @@ def test_an_answer_of_another_type_is_never_valid(kind, criteria, answer):
 def test_no_field_that_is_the_providers_business_stops_a_request(fields):
     body = json.dumps(fields | {"model": "m"}).encode()
     for endpoint in ENDPOINTS.values():
-        call = read_call(endpoint, "p", {}, {}, body)
+        call = read_call(endpoint, Upstream("p", endpoint.protocol, "", ""), {}, {}, body)
         assert call.reservation.model == "m"
         assert call.body.replace(b',"stream_options":{"include_usage":true}', b"") == body
 

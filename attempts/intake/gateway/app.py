@@ -92,14 +92,16 @@ class Gateway:
     ) -> None:
         forwarded = for_provider(headers, key, destination.is_shared)
         used_bearer, query = "authorization" in headers, _query_of(scope)
-        guild_id, name = destination.journal.caller.guild_id, destination.upstream.name
+        guild_id, upstream = destination.journal.caller.guild_id, destination.upstream
         memory = BodyMemory(guild_id)
         self._slots.take(guild_id)
         try:
             if endpoint is None:
                 await self._list_models(destination, forwarded, used_bearer, query, send)
                 return
-            call = await requests.receive_call(endpoint, name, headers, forwarded, receive, memory)
+            call = await requests.receive_call(
+                endpoint, upstream, headers, forwarded, receive, memory
+            )
             call.query, call.caller_used_bearer = query, used_bearer
             with ClientStream(receive, send) as stream:
                 await self._meter(destination, call, stream, send)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 
-from attempts.dispatch.dispatcher import Call
+from attempts.dispatch.dispatcher import Call, Upstream
 from attempts.intake.gateway.bodies import decompress, read_multipart
 from attempts.protocols.base import Endpoint, Request
 from attempts.values.reservation import Reservation
@@ -29,7 +29,7 @@ _TAGS = {
 
 async def receive_call(
     endpoint: Endpoint,
-    provider: str,
+    upstream: Upstream,
     headers: dict[str, str],
     forwarded: dict[str, str],
     receive: Receive,
@@ -39,7 +39,7 @@ async def receive_call(
     body = decoded = await read_body(receive, int(headers.get("content-length", 0)), memory)
     if (encoding := headers.get("content-encoding", "identity").lower()) != "identity":
         decoded = await decompress(body, encoding, memory)
-    call = read_call(endpoint, provider, headers, forwarded, body, decoded)
+    call = read_call(endpoint, upstream, headers, forwarded, body, decoded)
     if call.request.json is not decoded:
         memory.add(len(call.request.json))
     if call.body is not body:
@@ -49,7 +49,7 @@ async def receive_call(
 
 def read_call(
     endpoint: Endpoint,
-    provider: str,
+    upstream: Upstream,
     headers: dict[str, str],
     forwarded: dict[str, str],
     body: bytes,
@@ -57,10 +57,12 @@ def read_call(
 ) -> Call:
     request = _read_request(endpoint, headers, body if decoded is None else decoded)
     reservation = _reservation(request.model, headers)
-    reservation.provider = provider
+    reservation.provider = upstream.name
     reservation.analysis_kind = reservation.analysis_kind or request.analysis_kind
     reservation.max_input_tokens = endpoint.max_input_tokens(request, settings.HOLD_INPUT_TOKENS)
     reservation.max_output_tokens = _max_output_tokens(request)
+    if upstream.refuses_stream_options:
+        request.asking_for_usage = None
     if request.asking_for_usage is not None:
         body = request.asking_for_usage
         forwarded.pop("content-encoding", None)
