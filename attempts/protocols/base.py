@@ -109,6 +109,8 @@ class Protocol:
     sdk_header: ClassVar[str] = ""  # One that only its SDK sends.
     base_path: ClassVar[str] = ""  # The start of its paths that its SDK takes as part of the base.
     default_model: ClassVar[str] = ""
+    base_url_variable: ClassVar[str]  # Where its SDK looks for its two settings.
+    key_variable: ClassVar[str]
 
     def __init__(self, *endpoints: Endpoint) -> None:
         self.endpoints = endpoints

@@ -71,6 +71,8 @@ class Jev(Protocol):
     label = "Jev"
     sdk_header = "x-typesafe-sdk"
     default_model = "jev-latest"
+    base_url_variable = "TYPESAFE_BASE_URL"
+    key_variable = "TYPESAFE_API_KEY"
 
     def minimal_payload(self) -> dict[str, Any]:
         question = {"type": "noul", "instructions": "Is this a greeting?"}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import DatabaseError
 
@@ -83,6 +84,11 @@ class Command(BaseCommand):
 
     def run(self, *args: Any, **options: Any) -> None:
         raise NotImplementedError
+
+    def server_url(self) -> str:
+        if not settings.PUBLIC_URL:
+            self.note("This assumes port 8000. Set COSTLEDGER_URL if the server is elsewhere.")
+        return settings.PUBLIC_URL or "http://127.0.0.1:8000"
 
     def note(self, text: str) -> None:
         self.stderr.write(text, style_func=str)

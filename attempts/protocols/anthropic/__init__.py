@@ -10,6 +10,8 @@ class Anthropic(Protocol):
     name = "anthropic"
     label = "Anthropic"
     sdk_header = "anthropic-version"
+    base_url_variable = "ANTHROPIC_BASE_URL"
+    key_variable = "ANTHROPIC_API_KEY"
 
     def authenticate(self, headers: dict[str, str], secret: str, caller_used_bearer: bool) -> None:
         """The caller's SDK knows which of the two headers its version of the API takes."""

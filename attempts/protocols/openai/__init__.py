@@ -12,6 +12,8 @@ class OpenAi(Protocol):
     name = "openai"
     label = "OpenAI-compatible"
     base_path = "/v1"
+    base_url_variable = "OPENAI_BASE_URL"
+    key_variable = "OPENAI_API_KEY"
 
     def minimal_payload(self) -> dict[str, Any]:
         return {"messages": [{"role": "user", "content": "Hi"}], "max_completion_tokens": 16}

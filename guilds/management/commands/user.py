@@ -1,7 +1,6 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth.models import User
 
 from costledger.cli import commands
@@ -38,11 +37,7 @@ class Command(commands.Command):
         ):
             raise Invalid(f"A user named {name} exists. If that is who you mean, add --existing.")
         guild_id = get_guild(guild).id if guild else None
-        if not settings.PUBLIC_URL:
-            self.note("The link assumes port 8000. Set COSTLEDGER_URL if the server is elsewhere.")
         user = people.ensure_user(name, COMMAND_LINE, operator=operator)
         if guild_id:
             people.set_member(guild_id, user, role, COMMAND_LINE)
-        self.stdout.write(
-            people.password_link(user, settings.PUBLIC_URL or "http://127.0.0.1:8000")
-        )
+        self.stdout.write(people.password_link(user, self.server_url()))
