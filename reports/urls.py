@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from reports.hosting import api as hosting_api
 from reports.metrics import metrics
-from reports.pages import hosting, overview, receipts, reconciliation
+from reports.pages import connect, hosting, onboarding, overview, receipts, reconciliation
 from reports.pages import usage as usage_pages
 from reports.receipts import api as receipts_api
 from reports.reconciliation.api import ReconcileView
@@ -25,6 +25,8 @@ api = [
 
 pages = [
     path("", usage_pages.usage, name="usage"),
+    path("connect", connect.connect, name="connect"),
+    path("connect/first-call", onboarding.first_call, name="first-call"),
     path("attempts", usage_pages.attempts, name="attempts"),
     path("attempts.csv", usage_pages.download, name="download"),
     path("attempts/<uuid:id>", usage_pages.attempt_detail, name="attempt"),
@@ -36,6 +38,7 @@ pages = [
 urlpatterns = [
     path("api/g/<str:guild>/", include(api)),
     path("g/<str:guild>/", include(pages)),
+    path("connect", connect.connect_new_guild, name="connect-new-guild"),
     path("overview", overview.overview, name="overview"),
     path("api/receipts/public-key", receipts_api.public_key),
     path("metrics", metrics),

@@ -11,30 +11,34 @@ from attempts.calls.destinations import Destination, destination_for
 from attempts.dispatch.dispatcher import Call
 from attempts.ledger.shapes import AttemptJson
 from attempts.protocols import PROTOCOLS, bounds
-from attempts.protocols.base import Protocol
 from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow
 from costledger import wire
 from costledger.errors import Invalid
 from guilds.access import Permission, Principal
 from guilds.api import GuildApiView, route
+from guilds.models import Provider
 from guilds.providers import get_provider
 
 DEADLINE_SECONDS = 20
 
 
 def validate_credential(principal: Principal, provider: str, model: str | None) -> AttemptRow:
-    protocol = PROTOCOLS[get_provider(provider).protocol]
+    found = get_provider(provider)
+    protocol = PROTOCOLS[found.protocol]
     if not (model := model or protocol.default_model):
         raise Invalid("Name the model to test this credential with.")
-    call = minimal_call(protocol, wire.convert(model, wire.ModelName, "model"))
+    call = minimal_call(found, wire.convert(model, wire.ModelName, "model"))
     call.reservation.provider = provider
     return background.loop.run(_send(destination_for(principal, protocol, provider), call))
 
 
-def minimal_call(protocol: Protocol, model: str) -> Call:
-    endpoint = protocol.endpoints[0]
-    body = msgspec.json.encode({"model": model, **protocol.minimal_payload()})
+def minimal_call(provider: Provider, model: str) -> Call:
+    protocol = PROTOCOLS[provider.protocol]
+    endpoint, payload = protocol.endpoints[0], protocol.minimal_payload()
+    if provider.quirks.only_max_tokens and "max_completion_tokens" in payload:
+        payload["max_tokens"] = payload.pop("max_completion_tokens")
+    body = msgspec.json.encode({"model": model, **payload})
     request = endpoint.read_request(body)
     reservation = Reservation(
         id=uuid.uuid4(),

@@ -1,3 +1,6 @@
+from collections import defaultdict
+from typing import NamedTuple
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -11,6 +14,12 @@ from guilds.pages.forms import Form
 from guilds.pages.views import done, guild_page, show
 
 
+class Row(NamedTuple):
+    credential: Credential
+    is_default: bool
+    next_default: Provider | None  # Of its protocol, should the default be removed.
+
+
 class CredentialForm(Form):
     action = "store"
     provider = forms.ModelChoiceField(
@@ -19,7 +28,8 @@ class CredentialForm(Form):
     secret = forms.CharField(
         label="The provider's key",
         widget=forms.PasswordInput({"autocomplete": "off"}),
-        help_text="Stored encrypted, and never shown again.",
+        required=False,
+        help_text="Stored encrypted, and never shown again. A local server may need none.",
     )
 
 
@@ -31,7 +41,8 @@ class TestForm(Form):
 
 @guild_page("credentials", Permission.MANAGE)
 def credentials(request: HttpRequest, principal: Principal) -> HttpResponse:
-    guild_id, form, test = principal.guild.id, CredentialForm(request), TestForm(request)
+    guild_id, test = principal.guild.id, TestForm(request)
+    form = CredentialForm(request, initial={"provider": request.GET.get("provider")})
     if form.is_valid():
         with form.showing_refusals():
             name = form.cleaned_data["provider"].name
@@ -49,6 +60,9 @@ def credentials(request: HttpRequest, principal: Principal) -> HttpResponse:
                 messages.error(
                     request, f"The call failed ({attempt.error}), which may not be the key's fault."
                 )
+    elif "default" in request.POST:
+        providers.make_default(guild_id, request.POST["default"], principal.actor)
+        return done(request, f"{request.POST['default']} is now the default.")
     elif "remove" in request.POST:
         providers.remove_credential(guild_id, request.POST["remove"], principal.actor)
         return done(request, "The credential is removed.")
@@ -58,5 +72,17 @@ def credentials(request: HttpRequest, principal: Principal) -> HttpResponse:
         form=form,
         test=test,
         has_providers=Provider.objects.exists(),
-        credentials=Credential.objects.of(guild_id).select_related("provider").order_by("provider"),
+        rows=_rows(guild_id),
     )
+
+
+def _rows(guild_id: str) -> list[Row]:
+    by_protocol = defaultdict(list)
+    for credential in providers.ranked_credentials(guild_id):
+        by_protocol[credential.provider.protocol].append(credential)
+    rows = [
+        Row(each, each is ranked[0], ranked[1].provider if ranked[1:] else None)
+        for ranked in by_protocol.values()
+        for each in ranked
+    ]
+    return sorted(rows, key=lambda row: row.credential.provider.name)

@@ -78,6 +78,8 @@ class GuildForm(Form):
 @login_required
 def home(request: Any) -> HttpResponse:
     guilds = list(access.guilds_of(request.user)[:2])
+    if not guilds and request.user.is_superuser:
+        return redirect("connect-new-guild")
     return redirect("usage", guilds[0].id) if len(guilds) == 1 else redirect("guilds")
 
 

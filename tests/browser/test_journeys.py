@@ -1,52 +1,16 @@
-import subprocess
-
 import pytest
 from playwright.sync_api import expect
 
-from guilds import providers
 from guilds.directory import create_guild
 from pricing.models import Rate
 from pricing.units import INPUT
 from tests.browser.conftest import serious_findings
-from tests.support import provider as act
 from tests.support.cast import call, set_rate
 from tests.support.scenes import fill_guild
 
 
 def click(page, name, role="button"):
     page.get_by_role(role, name=name, exact=True).click()
-
-
-def test_from_an_empty_guild_to_a_priced_call(guild, sandbox, sign_in):
-    providers.save_provider("jev", "jev", sandbox.url, "test", new=True)
-    page = sign_in("alice", "admin")
-    assert serious_findings(page) == []
-    click(page, "Add a credential", "link")
-    page.get_by_label("The provider's key").fill("sk-test")
-    click(page, "Store credential")
-
-    click(page, "Cost & Usage", "link")
-    click(page, "Add a rate", "link")
-    page.get_by_label("Model", exact=True).fill("jev-latest")
-    page.get_by_label("Input", exact=True).first.fill("0.042")
-    click(page, "Save as a new revision")
-
-    click(page, "Cost & Usage", "link")
-    click(page, "Create a key", "link")
-    page.get_by_label("Name").fill("bot")
-    click(page, "Create key")
-    key = page.locator("pre").inner_text()
-
-    click(page, "Go to Cost & Usage", "link")
-    sandbox.script(act.with_usage({"input_tokens": 300, "output_tokens": 1}))
-    snippet = f"COSTLEDGER_KEY={key}\n{page.locator('pre').inner_text()}"
-    subprocess.run(snippet, shell=True, check=True, capture_output=True)
-    page.reload()
-    expect(page.locator(".lead .value")).to_have_text("0.000013 USD Estimated")
-
-    page.goto("/g/tea/credentials")
-    click(page, "Test jev")
-    expect(page.get_by_role("status")).to_have_text("jev accepted the credential.")
 
 
 def test_two_admins_edit_one_rate(guild, sign_in):

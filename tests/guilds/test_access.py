@@ -78,6 +78,8 @@ PAGES = {
     "/reconcile": READERS,
     "/keys": ADMINS,
     "/credentials": ADMINS,
+    "/connect": ADMINS,
+    "/connect/first-call": ADMINS,
     "/members": ADMINS,
     "/scans": ADMINS,
     "/audit": ADMINS,
@@ -87,6 +89,7 @@ PAGES = {
 OTHERS = {
     "": (302, 302, 302),
     "guilds": (302, 200, 200),
+    "connect": (302, 404, 200),
     "overview": (302, 404, 200),
     "metrics": (401, 401, 200),
     "admin/": (302, 302, 200),

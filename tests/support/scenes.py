@@ -44,5 +44,5 @@ def fill_guild(admin, label):
     people.invite("tea", "moderator", label)
     pages = ["", "?chart=tokens", "attempts", f"attempts/{attempt['id']}", "rates", "rates/import"]
     pages += [f"rates/edit?model={label}", "limits", f"limits/key:{name}", "keys", "credentials"]
-    pages += ["self-hosting", "self-hosting/settings", "receipts", "reconcile"]
+    pages += ["self-hosting", "self-hosting/settings", "receipts", "reconcile", "connect"]
     return [f"/g/tea/{page}" for page in (*pages, "members", "scans", "audit", "delete")]

@@ -4,14 +4,13 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from attempts.protocols.jev import JEV
 from attempts.sandbox.server import Sandbox
 from costledger import keyring
 from costledger.cli import commands
 from costledger.runtime import server, startup
-from guilds import people
+from guilds import people, providers
 from reports.demo import sample
-from reports.pages.onboarding import curl_line
+from reports.pages.snippets import curl_line
 
 HOST = "127.0.0.1"
 _MARK = "COSTLEDGER_IS_DEMO"
@@ -37,11 +36,12 @@ class Command(commands.Command):
         operator.save()
         with Sandbox() as sandbox:
             key = sample.prepare(sandbox)
+            curl = curl_line(url, key, providers.get_provider("sandbox-jev"), "jev-latest")
             greeting = (
                 f"The demo is at {url}/g/{sample.GUILD_ID}/\n"
                 f"and one with a self-hosted model at {url}/g/{sample.SELF_HOSTING_ID}/self-hosting\n"
                 f"Sign in as demo, with the password {password}\n\n"
-                f"Send a call, then reload the page:\n{curl_line(url, key, JEV, 'jev-latest')}"
+                f"Send a call, then reload the page:\n{curl}"
             )
             server.serve(HOST, port, 1, on_ready=lambda: print(greeting, flush=True))
 
