@@ -16,6 +16,13 @@ MAX_DEPTH = 4
 MAX_PARTS = 200
 MAX_STATED_USD = 10**9
 
+# Counts that are no billed unit. Readers work the units out from them, and none is stored.
+TOTAL_TOKENS = "totalTokens"
+PROMPT_TOKENS = "promptTokens"  # OpenAI's count of input, given beside another protocol's own.
+ALL_CACHE_WRITES = "allCacheWrites"  # Of any lifetime.
+SHORT_CACHE_WRITES = "shortCacheWrites"
+SERVER_TOOL_CALLS = "serverToolCalls"  # Of any tool.
+
 _CONDITION = re.compile(r"[\w.-]{0,32}", re.ASCII)
 _COMMON_NAMES = [unit.name for unit in COMMON]
 _OTHER_NAMES = UNITS.keys() - _COMMON_NAMES
@@ -26,8 +33,8 @@ _OVERLAPS = {name for name, unit in UNITS.items() if len(unit.part_of) > 1}
 class Vocabulary:
     """The fields of a protocol's usage, by dotted path.
 
-    `counts` gives the paths that mean each unit, or each count that the protocol works with
-    itself. `values` are kept as they are, for the protocol. `free` matches what costs nothing.
+    `counts` gives the paths that mean each unit, or each of the counts above. `values` are kept
+    as they are, for the protocol. `free` matches what costs nothing.
     """
 
     def __init__(
@@ -51,7 +58,7 @@ class Meter:
         self.stated_usd: Decimal | None = None
         self.waived = False
         if vocabulary and type(usage) is dict:
-            for path, value in _leaves(usage):
+            for path, value in leaves(usage):
                 self._take(path, value, vocabulary)
 
     def _take(self, path: str, value: Any, vocabulary: Vocabulary) -> None:
@@ -85,15 +92,14 @@ class Meter:
         if count > self.counts.get(name, 0):
             self.counts[name] = count
 
-    def split_cache_writes(self) -> None:
-        """Providers count long-lived writes within all writes, and the ledger keeps them apart."""
-        long, short = self.counts.get("longCacheWriteTokens", 0), self.counts.get("shortWrites")
-        if "allWrites" in self.counts:
-            self.counts["cacheWriteTokens"] = max(self.counts["allWrites"] - long, short or 0)
-            if long and short is not None and self.counts["allWrites"] > long + short:
-                self.gaps.append(Gap.CACHE_LIFETIME)
-        elif short is not None:
-            self.counts["cacheWriteTokens"] = short
+    def add_thinking(self, tokens: int) -> None:
+        """For tokens that only the total shows."""
+        self.add("outputTokens", tokens)
+        self.at_least("reasoningTokens", tokens)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.parts) or any(self.counts.values())
 
     @property
     def cached_tokens(self) -> int:
@@ -172,17 +178,9 @@ def _is_quantity(name: str, value: Any) -> bool:
     return is_number and 0 <= value <= (unit.max_quantity if unit else MAX_COUNT)
 
 
-def _leaves(members: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(members: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in members.items():
         if type(value) is dict and prefix.count(".") < MAX_DEPTH:
-            yield from _leaves(value, f"{prefix}{name}.")
+            yield from leaves(value, f"{prefix}{name}.")
         elif value is not None:
             yield prefix + name, value
-
-
-def has_counts(usage: Any) -> bool:
-    """False for the zeros that some servers send in place of no usage."""
-    return type(usage) is dict and any(
-        type(value) is int and value > 0 and path.endswith("tokens")
-        for path, value in _leaves(usage)
-    )

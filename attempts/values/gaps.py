@@ -19,12 +19,16 @@ class Gap(StrEnum):
     CONTAINER = auto()
     REFUSAL = auto()
     FALLBACK = auto()
+    UNNAMED_MODEL = auto()
     OTHER_CURRENCY = auto()
 
     def about(self, subject: object) -> str:
         """The subject comes from a provider, so only what a name could hold is kept of it."""
         return f"{self}:{re.sub(r'[^A-Za-z0-9_.:/@-]', '?', str(subject)[:80])}"
 
+
+# A failure with no usage has one of these if the provider had accepted the call, and may bill it.
+AFTER_ACCEPTANCE = frozenset({Gap.UNREADABLE, Gap.CUT_SHORT})
 
 _WORDS = {
     Gap.UNREAD: "The provider reported {}, which costledger cannot price.",
@@ -35,10 +39,11 @@ _WORDS = {
     Gap.CACHE_PLACE: "The reply does not show whether its input count includes the cached tokens.",
     Gap.CACHE_LIFETIME: "The reply does not say how many cache writes were long-lived.",
     Gap.TOOL: "The provider ran {}, which costledger cannot price.",
-    Gap.SEARCH_COUNT: "The provider searched, and does not say how often.",
+    Gap.SEARCH_COUNT: "The provider may have searched, and does not say how often.",
     Gap.CONTAINER: "The provider ran a container, and does not say for how long.",
     Gap.REFUSAL: "The model refused, and the reply does not show whether that is billed.",
     Gap.FALLBACK: "{} answered, and has no rate that ranks with the requested model's.",
+    Gap.UNNAMED_MODEL: "The request allowed other models, and the reply does not say which answered.",
     Gap.OTHER_CURRENCY: "The rate of {} is in another currency.",
 }
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, Part
 from attempts.values.costs import Cost
-from attempts.values.gaps import Gap
+from attempts.values.gaps import AFTER_ACCEPTANCE, Gap
 from attempts.values.reservation import Reservation
 from pricing.units import COMMON
 from pricing.usage import Quantity, Usage
@@ -86,6 +86,7 @@ class AttemptRow(Dimensions, gc=False):
     rate_id: int | None = None
     pricing_revision: int | None = None
     house_rate: bool = False
+    list_discount: int | None = None  # In hundredths of a percent. None unless at a list price.
     claim: str = ""
     completed_at: datetime | None = None
     error: str = ""
@@ -169,7 +170,7 @@ class _Details(msgspec.Struct, rename="camel", omit_defaults=True):
 # What can change once an attempt is stored. The model that answers may bring another rate.
 CHANGING_COLUMNS = (
     *("bucket", "outcome", "settled", "claim", "completed_at", "error", "served_model"),
-    *("rate_id", "pricing_revision", "house_rate", "currency"),
+    *("rate_id", "pricing_revision", "house_rate", "list_discount", "currency"),
     *COMMON.values(),
     *("units", "details", "cost_exact", "cost_micros", "covered", "hold_micros"),
 )
@@ -246,9 +247,8 @@ def completed(attempt: AttemptRow, completion: Completion, cost: Cost, at: datet
 def _remaining_hold(ended: AttemptRow, completion: Completion) -> int:
     """A hold gives way to the real cost, and stays for as much as is still unknown."""
     if ended.cost_micros is None:
-        was_turned_away = ended.outcome == "failure" and not (
-            completion.gaps or ended.usage_is_known
-        )
+        was_taken_on = ended.usage_is_known or not AFTER_ACCEPTANCE.isdisjoint(completion.gaps)
+        was_turned_away = ended.outcome == "failure" and not was_taken_on
         return 0 if was_turned_away or ended.error == NEVER_CONNECTED else ended.hold_micros
     counts_are_final = (
         ended.outcome != "uncertain"

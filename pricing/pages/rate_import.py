@@ -2,6 +2,8 @@
 
 import secrets
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 
 import msgspec
 from django import forms
@@ -15,12 +17,13 @@ from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission, Principal
 from guilds.pages.forms import Form
 from guilds.pages.views import done, guild_page, show
-from pricing.pages.in_use import models_in_use
 from pricing.rates.book import RateBook
-from pricing.sheets import importing
-from pricing.sheets.offers import Sheet
+from pricing.sheets import choosing, importing
+from pricing.sheets.offers import Offer, Sheet
+from pricing.units import UNITS
 
 PREVIEW_LIFETIME_SECONDS = 3600
+MAX_TICKED = 200
 
 
 class UploadForm(Form):
@@ -48,19 +51,37 @@ def import_rates(request: HttpRequest, principal: Principal) -> HttpResponse:
                 _cache_key(guild_id, token), msgspec.json.encode(sheet), PREVIEW_LIFETIME_SECONDS
             )
             return _preview(request, guild_id, sheet, token, chosen)
-    return show(request, "pricing/import", form=form)
+    return show(request, "pricing/import", form=form, units=UNITS.values())
 
 
 def _choose_for(guild_id: str, sheet: Sheet) -> set[int]:
     if not sheet.is_public:
         return set(range(len(sheet.offers)))
-    chosen = set()
-    for model in {model for model, _ in models_in_use(guild_id)}:
-        with suppress(Invalid):
-            position = importing.find_offer(sheet, model)
-            sheet.offers[position] = sheet.offers[position].named(model)
-            chosen.add(position)
-    return chosen
+    ticked: dict[tuple[str, str | None], Offer] = {}
+    for model, vendors in islice(choosing.vendors_in_use(guild_id, sheet).items(), MAX_TICKED):
+        for provider, vendor in vendors.items():
+            with suppress(Invalid):
+                offer = choosing.find_offer(sheet, model, vendor)
+                if offer.is_makers_price_of(model):
+                    ticked[model, None] = offer
+                elif vendor:  # A reseller's price is for calls through that reseller alone.
+                    ticked[model, provider] = offer
+    replaced = {id(offer) for (model, _), offer in ticked.items() if offer.model == model}
+    others = [offer for offer in sheet.offers if id(offer) not in replaced]
+    sheet.offers = [offer.named(*key) for key, offer in ticked.items()] + others
+    return set(range(len(ticked)))
+
+
+@dataclass
+class _Row:
+    position: int
+    offer: Offer
+    chosen: bool
+    unchanged: bool
+
+    def prices(self) -> list[str]:
+        now = self.offer.terms.summary().split("; ") if self.offer.terms else []
+        return [*now, *(f"new prices from {terms.effective_at}" for terms in self.offer.later)]
 
 
 def _preview(
@@ -69,15 +90,15 @@ def _preview(
     book = RateBook.of(guild_id)
     book.preload(offer.model for offer in sheet.offers)
     rows = [
-        (
+        _Row(
             position,
             offer,
             position in chosen,
-            offer.terms and importing.is_in_effect(book, offer.terms),
+            offer.terms is not None and importing.is_in_effect(book, offer.terms),
         )
         for position, offer in enumerate(sheet.offers)
     ]
-    rows.sort(key=lambda row: (not row[2], row[1].terms is None))
+    rows.sort(key=lambda row: (not row.chosen, row.offer.terms is None))
     return show(request, "pricing/preview", rows=rows, sheet=sheet, token=token, error=error)
 
 
@@ -86,7 +107,9 @@ def _confirm(request: HttpRequest, principal: Principal, token: str) -> HttpResp
     saved = cache.get(_cache_key(guild_id, token))
     if saved is None:
         raise Invalid("This preview is over an hour old. Upload the file again.")
-    sheet, ticked = msgspec.json.decode(saved, type=Sheet), set(request.POST.getlist("offer"))
+    sheet = msgspec.json.decode(saved, type=Sheet)
+    # The page's script sends them all in one field, because Django takes a thousand at most.
+    ticked = set(",".join(request.POST.getlist("offer")).split(","))
     chosen = [position for position in range(len(sheet.offers)) if str(position) in ticked]
     try:
         if not chosen:
@@ -97,5 +120,5 @@ def _confirm(request: HttpRequest, principal: Principal, token: str) -> HttpResp
     except Refusal as refusal:
         error = f"Nothing was imported. {refusal.detail}"
         return _preview(request, guild_id, sheet, token, set(chosen), error)
-    news = f"Imported: {sum(added)} added, {len(added) - sum(added)} unchanged."
+    news = f"Imported: {sum(added):,} added, {len(added) - sum(added):,} unchanged."
     return done(request, news, reverse("rates", args=[guild_id]))

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from attempts.ledger.models import LineTotal
+from attempts.ledger.models import Attempt, LineTotal
 from attempts.ledger.verification import verify
 from costledger import clock
 from reports.usage import retrospective
@@ -151,6 +151,13 @@ def test_settling_moves_the_lines_and_verify_checks_them(bot, admin):
     ]
 
 
+def test_reasoning_beyond_the_output_is_a_gap_but_not_in_an_attempt_from_format_1(bot):
+    usage = {"inputTokens": 10, "outputTokens": 10}
+    new, old = bot.record(call(usage=usage | {"reasoningTokens": 5000}), call(usage=usage))
+    Attempt.objects.of("tea").filter(uuid=old["id"]).update(reasoning_tokens=5000)
+    assert (new["covered"], old["covered"], verify("tea")) == (False, True, [])
+
+
 def test_a_budget_admits_and_counts_calls_with_no_tokens(bot, admin):
     admin.put("/limits", currency="USD", dailyBudget="0.001")
     bot.finalize(bot.dispatched(model="ear"), usage={"audioSeconds": 10})
@@ -219,3 +226,28 @@ def test_an_advisors_work_is_compared_under_its_own_name(sdks, provider, admin):
         "TODAY,m,1000,100,0.0045,USD",
         "TODAY,big,1000,100,0.015,USD",
     ) == {"m": agreed, "big": agreed}
+
+
+def test_tokens_that_were_waived_are_not_looked_for_on_the_bill(sdks, provider, admin):
+    set_rate(model="big", perMillion="10", outputPerMillion="50")
+    counts = {"input_tokens": 1000, "output_tokens": 100}
+    refused = {"input_tokens": 80_000, "output_tokens": 0, "cache_read_input_tokens": 500}
+    steps = [
+        refused | {"type": "message", "model": "m"},
+        {"type": "fallback_message", "model": "big"},
+    ]
+    for fields in (
+        {"usage": counts},
+        {"usage": refused, "stop_reason": "refusal", "content": []},
+        {"usage": counts | {"iterations": steps}, "content": [{"type": "fallback"}]},
+    ):
+        provider.script(act.altered(**fields))
+        sdks.post("/v1/messages")
+    agreed = ({"input": ("1000", "1000"), "output": ("100", "100")}, {})
+    assert reconciled(
+        admin,
+        "day,model,input_tokens,output_tokens,amount,currency",
+        "TODAY,m,1000,100,0.0045,USD",
+        "TODAY,big,1000,100,0.015,USD",
+    ) == {"m": agreed, "big": agreed}
+    assert verify("tea") == []

@@ -4,14 +4,23 @@ from typing import Any
 
 import msgspec
 
-from attempts.protocols.anthropic.usage import merge_usage, read_usage, settle_refusal
-from attempts.protocols.base import Endpoint, ReplyReader, Request, fallbacks_in, positive
+from attempts.protocols.anthropic.usage import read_usage, settle_refusal, still_standing
+from attempts.protocols.base import (
+    Endpoint,
+    ReplyReader,
+    Request,
+    fallbacks_in,
+    positive,
+    routes_to_search,
+)
 from attempts.protocols.decoding import LooseDecoder, dig
 from attempts.protocols.meter import Meter
+from attempts.protocols.placeholders import merge_usage, without_output
 from attempts.values.gaps import Gap
 from costledger import wire
 
 _CODE_TOOLS = {"code_execution", "bash_code_execution", "text_editor_code_execution"}
+_FREE_CODE_SINCE = "20260209"
 # Usage holds all that these cost.
 _METERED_TOOLS = {
     "web_search",
@@ -27,6 +36,8 @@ class _Envelope(msgspec.Struct):
     stream: Any = None
     max_tokens: Any = None
     speed: Any = None
+    inference_geo: Any = None
+    plugins: Any = None
     fallbacks: Any = None
     models: Any = None  # OpenRouter's fallbacks.
 
@@ -64,8 +75,7 @@ class _Reader(ReplyReader):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._usage: dict[str, Any] = {}
-        self._output_is_final = self._has_container = False
-        self._last_output: Any = None
+        self._came_whole = self._has_streamed_output = self._has_container = False
         self._tools: list[str] = []
         self._hops: list[Any] = []
         self._stop = _Message()
@@ -73,18 +83,20 @@ class _Reader(ReplyReader):
     def read_whole(self, body: bytes) -> str:
         message = _decode_message(body) or _Message()
         self._take(message, message.usage)
-        self._output_is_final = True
+        self._came_whole = True
         if message.error:
             return "provider_error"
         return "invalid_response" if message.content is None else ""
 
     def read_event(self, data: bytes) -> bool:
         event = _decode_event(data) or _Event()
-        if event.type == "message_start" and event.message:
-            self._take(event.message, event.message.usage)
+        if event.type == "content_block_delta":
+            self._has_streamed_output = True
+        elif event.type == "message_start" and event.message:
+            # Its count of output is only that of the first token or so.
+            self._take(event.message, without_output(event.message.usage))
         elif event.type == "message_delta":
             self._take(event.delta or _Message(), event.usage)
-            self._output_is_final |= dig(event.usage, "output_tokens") is not None
         elif event.content_block:
             self._take_block(event.content_block)
         self.failed |= event.type == "error"
@@ -96,9 +108,7 @@ class _Reader(ReplyReader):
         self._has_container |= bool(message.container)
         if message.stop_reason:
             self._stop = message
-        if type(usage) is dict:
-            self._usage = merge_usage(self._usage, usage) if self._usage else usage
-            self._last_output = usage.get("output_tokens")
+        self._usage = merge_usage(still_standing(self._usage, usage), usage)
         for block in message.content or ():
             self._take_block(block)
 
@@ -109,22 +119,42 @@ class _Reader(ReplyReader):
             self._hops.append(dig(block.trigger, "category"))
 
     def meter(self) -> Meter:
-        meter = read_usage(self._usage, self.request.service_tier, self._hops)
-        if not self._output_is_final:  # `message_start` has a count, but not the last.
-            meter.counts.pop("outputTokens", None)
-            meter.gaps += [Gap.CUT_SHORT] if self._usage else []
-        elif self._stop.stop_reason == "refusal" and self._last_output == 0:
-            settle_refusal(meter, dig(self._stop.stop_details, "category"))
+        meter = read_usage(self._usage, self.request, self._hops)
         self._meter_tools(meter)
+        if meter.counts.get("outputTokens") == 0:
+            self._explain_no_output(meter)
+        if self._usage and not self._came_whole and "outputTokens" not in meter.counts:
+            meter.gaps.append(Gap.CUT_SHORT)
         return meter
+
+    def _explain_no_output(self, meter: Meter) -> None:
+        has_refused = self._stop.stop_reason == "refusal"
+        if self._has_streamed_output:
+            del meter.counts["outputTokens"]  # The zero is a placeholder.
+        elif has_refused and any(block.type != "fallback" for block in self._stop.content or ()):
+            meter.gaps.append(Gap.REFUSAL)  # One that comes partway through output is billed.
+        elif has_refused:
+            settle_refusal(meter, dig(self._stop.stop_details, "category"))
 
     def _meter_tools(self, meter: Meter) -> None:
         meter.at_least("codeExecutions", sum(tool in _CODE_TOOLS for tool in self._tools))
-        if self._has_container and not meter.counts.get("codeExecutions"):
+        has_run_code = bool(meter.counts.get("codeExecutions"))
+        if (has_run_code or self._has_container) and _code_is_free(self.request):
+            meter.counts.pop("codeExecutions", None)
+        elif self._has_container and not has_run_code:
             meter.gaps.append(Gap.CONTAINER)
         if "web_search" in self._tools and "webSearches" not in meter.counts:
             meter.gaps.append(Gap.SEARCH_COUNT)
         meter.gaps += map(Gap.TOOL.about, sorted(set(self._tools) - _CODE_TOOLS - _METERED_TOOLS))
+
+
+def _code_is_free(request: Request) -> bool:
+    """Anthropic charges nothing for code execution beside its newer web tools."""
+    kinds = (str(dig(tool, "type")).rpartition("_") for tool in request.tools())
+    return any(
+        name in ("web_search", "web_fetch") and version >= _FREE_CODE_SINCE
+        for name, _, version in kinds
+    )
 
 
 class Messages(Endpoint):
@@ -141,4 +171,6 @@ class Messages(Endpoint):
             output_cap=positive(asked.max_tokens),
             fallbacks=fallbacks_in(asked.fallbacks, asked.models),
             service_tier=asked.speed,
+            region=asked.inference_geo,
+            allows_search=routes_to_search(asked.model, asked.plugins),
         )

@@ -1,6 +1,7 @@
 """POST /v1/responses."""
 
 from collections import Counter
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -15,9 +16,10 @@ from attempts.protocols.decoding import (
     model_name,
     value_of,
 )
-from attempts.protocols.meter import Meter, Vocabulary, has_counts
+from attempts.protocols.meter import Meter, Vocabulary
 from attempts.protocols.openai.requests import Envelope
 from attempts.protocols.openai.usage import read_usage
+from attempts.protocols.placeholders import brings_up_to_date, has_counts, merge_usage
 from attempts.values.gaps import Gap
 from costledger import wire
 
@@ -53,6 +55,7 @@ class _Response(msgspec.Struct):
     usage: Any = None
     error: Any = None
     service_tier: Any = None
+    background_options: Any = None
     tool_usage: Any = None
     tools: Raw = ABSENT
     output: Raw = ABSENT
@@ -70,11 +73,12 @@ _decode_items = msgspec.json.Decoder(list[_Item], float_hook=float)
 
 class _Reader(ReplyReader):
     _response = _Response()
-    _usage: Any = None
+    _usage_is_latest = False
     _tier: Any = None
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        self._usage: dict[str, Any] = {}
         self._streamed_items: list[_Item] = []
 
     def read_whole(self, body: bytes) -> str:
@@ -99,17 +103,17 @@ class _Reader(ReplyReader):
         self.served_model = response.model or self.served_model
         if response.service_tier and response.service_tier != "auto":
             self._tier = response.service_tier
-        if has_counts(response.usage) or not has_counts(self._usage):
-            self._usage = response.usage
+        self._usage_is_latest = brings_up_to_date(self._usage, response.usage)
+        self._usage = merge_usage(self._usage, response.usage)
         return response
 
     def meter(self) -> Meter:
-        # A response that is still running, or has failed, may hold zeros in place of no usage.
-        is_settled = self.ended and not (self.failed or self._response.error)
-        usage = self._usage if is_settled or has_counts(self._usage) else None
-        meter = read_usage(usage, self.request, self.served_model, self._tier)
-        if usage and not (self.ended and usage is self._response.usage):
+        meter = read_usage(self._usage, self.request, self.served_model, self._tier)
+        if self._usage and not (self.ended and self._usage_is_latest):
             meter.gaps.append(Gap.CUT_SHORT)
+        window = dig(self._response.background_options, "completion_window")
+        if window or self.request.completion_window:  # It is discounted, and no line can say so.
+            meter.gaps.append(Gap.UNREAD.about("completion_window"))
         self._meter_tools(meter)
         return meter
 
@@ -139,11 +143,19 @@ class _Reader(ReplyReader):
         kind = str(item.type)
         if kind == "web_search_call" and dig(item.action, "type") not in (None, "search"):
             return None  # Opening a page, or finding text in one.
-        if kind == "shell_call" and dig(item.environment, "type") == "local":
+        if kind == "shell_call" and self._runs_locally(item):
             return None
         if kind not in _BILLED_ITEMS and kind not in _FREE_ITEMS and not kind.endswith("_output"):
             meter.gaps.append(Gap.TOOL.about(kind))
         return _BILLED_ITEMS.get(kind)
+
+    def _runs_locally(self, shell_call: _Item) -> bool:
+        return dig(shell_call.environment or self._asked_shell_environment, "type") == "local"
+
+    @cached_property
+    def _asked_shell_environment(self) -> Any:
+        shells = (tool for tool in self.request.tools() if dig(tool, "type") == "shell")
+        return dig(next(shells, None), "environment")
 
     def _meter_image_model(self, meter: Meter) -> bool:
         """The image tool bills tokens at the prices of the model that the request gave it."""
@@ -173,3 +185,8 @@ class Responses(Endpoint):
         own = {"type": "error", "code": code, "message": message, "param": None}
         fields = own | self.protocol.error_fields("api_error", code, message)
         return b"event: error\ndata: %b\n\n" % msgspec.json.encode(fields)
+
+
+class Compaction(Responses):
+    name = "compaction"
+    path = "/v1/responses/compact"

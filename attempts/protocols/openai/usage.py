@@ -1,12 +1,18 @@
 """OpenAI's usage, with the names that compatible servers give to the same counts."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from attempts.protocols import stated_costs
 from attempts.protocols.base import Request
-from attempts.protocols.decoding import value_of
-from attempts.protocols.meter import Meter, Vocabulary
+from attempts.protocols.cache_writes import split_cache_writes
+from attempts.protocols.meter import (
+    ALL_CACHE_WRITES,
+    SERVER_TOOL_CALLS,
+    SHORT_CACHE_WRITES,
+    TOTAL_TOKENS,
+    Meter,
+    Vocabulary,
+)
 from attempts.values.gaps import Gap
 
 _IN = (
@@ -33,16 +39,16 @@ _VOCABULARY = Vocabulary(
     {
         "inputTokens": ("prompt_tokens", "input_tokens"),
         "outputTokens": ("completion_tokens", "output_tokens"),
-        "total": ("total_tokens",),
+        TOTAL_TOKENS: ("total_tokens",),
         "cacheReadTokens": _cache(
             *("cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens"),
             *("cache_read_input_tokens", "cache_read_tokens", "cached_prompt_tokens"),
         ),
-        "allWrites": _cache(
+        ALL_CACHE_WRITES: _cache(
             *("cache_write_tokens", "cache_write_input_tokens"),
             *("cache_creation_tokens", "cache_creation_input_tokens"),
         ),
-        "shortWrites": _cache(
+        SHORT_CACHE_WRITES: _cache(
             "cache_write_tokens_details.ttl_30m_tokens",
             "cache_creation.ephemeral_5m_input_tokens",
             "cache_creation_token_details.ephemeral_5m_input_tokens",
@@ -71,7 +77,7 @@ _VOCABULARY = Vocabulary(
         "socialSearches": (f"{_XAI_TOOLS}x_search_calls",),
         "storageSearches": (f"{_XAI_TOOLS}file_search_calls", f"{_XAI_TOOLS}document_search_calls"),
         "codeExecutions": (f"{_XAI_TOOLS}code_interpreter_calls",),
-        "toolCalls": (*_under(_TOOLS, "tool_calls_executed"), "num_server_side_tools_used"),
+        SERVER_TOOL_CALLS: (*_under(_TOOLS, "tool_calls_executed"), "num_server_side_tools_used"),
     },
     values=(
         *("service_tier", "speed", "inference_geo", "search_context_size"),
@@ -81,6 +87,9 @@ _VOCABULARY = Vocabulary(
         prompt_cache_miss_tokens | request_count | type | .*\.cache_type
         | .*\.(accepted|rejected)_prediction_tokens  # Both are within the output count.
         | server_tool_use(_details)?\.(tool_calls_requested|web_fetch_requests)
+        # vLLM's and xAI's other views of the same tokens.
+        | .*\.(input|cached|output|tool_output)_tokens_per_turn
+        | context_details\.(input|output)_tokens
         # How fast it went.
         | (queue|prompt|completion|total|start|end)_time | time_to_first_token\w* | total_latency
         | \w+_per_sec(ond)?(_\w+)? | acceptance_rate | latency_checkpoint\..*
@@ -96,18 +105,17 @@ _ANTHROPICS_NAMES = {"cache_read_input_tokens", "cache_creation_input_tokens"}
 def read_usage(usage: Any, request: Request, served_model: Any, reply_tier: Any = None) -> Meter:
     meter = Meter(usage, _VOCABULARY)
     counts, said = meter.counts, meter.values
-    meter.split_cache_writes()
-    if counts.get("cacheWriteTokens") and not counts.get("longCacheWriteTokens"):
-        _take_lifetime_from(request, meter)
+    split_cache_writes(meter, request)
     _add_what_lies_outside(meter, is_gemini="gemini" in f"{served_model} {request.model}".lower())
     traffic = said.get("extra_properties.google.traffic_type")
     tiers = [reply_tier, said.get("service_tier"), traffic and _google_tier(traffic)]
     meter.set_service_tier(*(tiers if any(tiers) else [request.service_tier]), said.get("speed"))
     meter.set_region(said.get("inference_geo"))
-    stated_costs.read(meter)
+    stated_costs.read(meter, usage)
     if said.get("search_context_size"):  # Perplexity charges for each request by this.
         meter.at_least("requests", 1)
-    if "toolCalls" in counts and counts["toolCalls"] > sum(counts.get(u, 0) for u in _TOOL_UNITS):
+    tool_calls = counts.get(SERVER_TOOL_CALLS)
+    if tool_calls and tool_calls > sum(counts.get(unit, 0) for unit in _TOOL_UNITS):
         meter.gaps.append(Gap.TOOL.about("server_tools"))
     return meter
 
@@ -123,15 +131,13 @@ def _add_what_lies_outside(meter: Meter, is_gemini: bool) -> None:
     if inputs is None or outputs is None:
         return
     cached, reasoning = meter.cached_tokens, counts.get("reasoningTokens", 0)
-    surplus = max(counts.get("total", 0) - inputs - outputs, 0)
+    surplus = max(counts.get(TOTAL_TOKENS, 0) - inputs - outputs, 0)
     if not surplus:
         _place_cache_by_name(meter, inputs, cached)
         if reasoning > outputs or _is_perplexitys(meter):
             meter.add("outputTokens", reasoning)
-    elif is_gemini and not meter.paths & _ANTHROPICS_NAMES:
-        _count_as_thinking(meter, surplus)
     else:
-        _explain_surplus(meter, surplus, reasoning)
+        _explain_surplus(meter, surplus, is_gemini)
     meter.add("outputTokens", counts.get("outputCitationTokens", 0))
 
 
@@ -147,51 +153,25 @@ def _place_cache_by_name(meter: Meter, inputs: int, cached: int) -> None:
         return
     if cached > inputs:
         meter.add("inputTokens", cached)
-    elif not meter.counts.get("total") and not any("_details." in path for path in meter.paths):
+    elif not meter.counts.get(TOTAL_TOKENS) and not any(
+        "_details." in path for path in meter.paths
+    ):
         meter.gaps.append(Gap.CACHE_PLACE)
 
 
-def _explain_surplus(meter: Meter, surplus: int, reasoning: int) -> None:
+def _explain_surplus(meter: Meter, surplus: int, is_gemini: bool) -> None:
     cached, reads = meter.cached_tokens, meter.counts.get("cacheReadTokens", 0)
     explanations = [
         (cache, thinking)
-        for thinking in (reasoning, 0)
+        for thinking in (meter.counts.get("reasoningTokens", 0), 0)
         for cache in (0, cached, cached - reads, reads)
         if cache + thinking == surplus
     ]
     if explanations:
         meter.add("inputTokens", explanations[0][0])
         meter.add("outputTokens", explanations[0][1])
-    else:
-        _count_as_thinking(meter, surplus)
-        meter.gaps.append(Gap.SURPLUS)
-
-
-def _count_as_thinking(meter: Meter, tokens: int) -> None:
-    meter.add("outputTokens", tokens)
-    meter.at_least("reasoningTokens", tokens)
-
-
-def _take_lifetime_from(request: Request, meter: Meter) -> None:
-    """OpenRouter reports all cache writes as one count, so only the request shows their kind."""
-    if b'"1h"' not in request.json or "shortWrites" in meter.counts:
         return
-    lifetimes = set(_cache_lifetimes(value_of(request.json)))
-    if lifetimes == {"1h"}:
-        meter.counts["longCacheWriteTokens"] = meter.counts["cacheWriteTokens"]
-        meter.counts["cacheWriteTokens"] = 0
-    elif "1h" in lifetimes:
-        meter.gaps.append(Gap.CACHE_LIFETIME)
-
-
-def _cache_lifetimes(request: Any) -> Iterator[str]:
-    unvisited = [request]
-    while unvisited:
-        value = unvisited.pop()
-        if type(value) is list:
-            unvisited += value
-        elif type(value) is dict:
-            unvisited += value.values()
-            mark = value.get("cache_control")
-            if type(mark) is dict and mark.get("type") == "ephemeral":
-                yield str(mark.get("ttl", "5m"))
+    meter.add_thinking(surplus)
+    # Gemini is known to show its thinking in the total alone.
+    if not is_gemini or meter.paths & _ANTHROPICS_NAMES:
+        meter.gaps.append(Gap.SURPLUS)
