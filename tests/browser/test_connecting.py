@@ -53,7 +53,7 @@ def test_a_first_operator_gets_to_a_call_past_two_mistakes(sandbox, sign_in, wid
     opened.value.close()
     page.wait_for_timeout(600)
     paste(curl)
-    expect(page.get_by_role("status")).to_contain_text("The first call has arrived: gpt-4o-mini")
+    expect(page.get_by_role("status")).to_contain_text("has arrived: gpt-4o-mini, 0.0000")
     assert sandbox.seen[-1].request.headers["authorization"] == "Bearer sk-right"
 
 

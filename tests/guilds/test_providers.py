@@ -56,7 +56,8 @@ def two(guild, sandbox):
 def test_adding_a_provider_twice(database, arguments, expected):
     for _ in range(2):
         assert command("provider", "add", "p", *arguments.split()) == ""
-    assert (stored(), AuditRecord.objects.of(HOUSE).count()) == (expected, 1)
+    saves = AuditRecord.objects.of(HOUSE).filter(action="provider.saved")
+    assert (stored(), saves.count()) == (expected, 1)
 
 
 @pytest.mark.parametrize(
