@@ -10,6 +10,7 @@ ANSWER_FIELDS = {
     "systemone": "answers",
     "chat": "choices",
     "responses": "output",
+    "compaction": "output",
     "embeddings": "data",
     "messages": "content",
 }
