@@ -29,6 +29,7 @@ _ENDINGS = {
     "_kpages": ("_pages", 1000),
     "_kcount": ("", 1000),
 }
+_CONSTRAINTS = {"start_date", "start_time", "end_time"}
 _FREE = {"input_mtok": 0, "output_mtok": 0}
 # What vendors charge for a pinned region, which the catalogue does not say.
 _REGION_FACTORS = {"anthropic": {"us": Decimal("1.1")}}
@@ -74,7 +75,7 @@ def timeline(vendor: Fields, model: Fields) -> list[tuple[date | None, Offer]]:
     def offer_on(day: date) -> Offer:
         offer = Offer(str(model["id"]), str(vendor["id"]))
         usual, by_hours = _in_force(options, day)
-        if not usual and _is_free(model):
+        if options and not usual and _is_free(model):
             usual = _FREE
         prices = list(_prices(usual, {}, offer))
         for hours, fields in by_hours.items():
@@ -86,9 +87,36 @@ def timeline(vendor: Fields, model: Fields) -> list[tuple[date | None, Offer]]:
             prices += _prices(fields, when, offer)
         prices += list(_in_regions(prices, offer.vendor))
         offer.set_prices(f"{SOURCE} ({offer.vendor[:60]})", prices)
+        for doubt in _doubts(options, variants, day, offer):
+            offer.leave_out(doubt)
+            if offer.terms:
+                offer.terms.leaves_out = doubt
         return offer
 
     return [(day, offer_on(day or date.min)) for day in (None, *days)]
+
+
+def _doubts(options: list[Fields], variants: list[Fields], day: date, offer: Offer) -> list[str]:
+    """What could change any call's cost, with nothing in its usage to show it."""
+    doubts = []
+    if any(key.endswith("_mtok") for key in offer.left_out):
+        doubts.append("the price of one kind of token")
+    usual = [each for each in variants if _is_for_any_call(each) and each["prices"]]
+    if any(_has_begun(each, day) for each in (*usual, *filter(_is_unreadable, options))):
+        doubts.append("prices that apply under other conditions")
+    return doubts
+
+
+def _is_for_any_call(variant: Fields) -> bool:
+    return all(value in ("default", "standard") for value in variant["when"].values())
+
+
+def _is_unreadable(option: Fields) -> bool:
+    return not _CONSTRAINTS.issuperset(option.get("constraint") or ())
+
+
+def _has_begun(option: Fields, day: date) -> bool:
+    return (_start_of(option) or day) <= day
 
 
 def _is_free(model: Fields) -> bool:
@@ -114,9 +142,11 @@ def _in_force(options: list[Fields], day: date) -> tuple[Fields, dict[str, Field
     """The usual prices, and those of some hours. The last that applies wins, or else the first."""
     usual, by_hours = options[0]["prices"] if options else {}, {}
     for option in options:
+        if _is_unreadable(option) or not _has_begun(option, day):
+            continue
         if hours := _hours_of(option):
             by_hours[hours] = option["prices"]
-        elif (_start_of(option) or day) <= day:
+        else:
             usual, by_hours = option["prices"], {}
     return usual, by_hours
 
@@ -124,16 +154,18 @@ def _in_force(options: list[Fields], day: date) -> tuple[Fields, dict[str, Field
 def _service_tiers(variants: list[Fields], day: date, offer: Offer) -> dict[str, Fields]:
     """The prices that differ in each tier. Of two variants for one price, the first wins."""
     tiers: dict[str, Fields] = {}
+    unclear: list[str] = []
     for variant in variants:
         (kind, tier), *others = variant["when"].items()
-        if (_start_of(variant) or day) > day or tier == "default":
+        if not _has_begun(variant, day) or _is_for_any_call(variant):
             continue
         is_tier = kind in ("service_tier", "processing", "speed") and tier in get_args(ServiceTier)
-        if is_tier and not others and not _hours_of(variant):
+        if is_tier and not (others or _hours_of(variant) or _is_unreadable(variant)):
             tiers[tier] = variant["prices"] | tiers.get(tier, {})
         else:
             offer.leave_out(f"the prices for {kind} {tier}")
-    return tiers
+            unclear += variant["when"].values()
+    return {tier: prices for tier, prices in tiers.items() if tier not in unclear}
 
 
 def _prices(fields: Fields, when: dict[str, str], offer: Offer) -> Iterator[Listed]:

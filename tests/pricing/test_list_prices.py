@@ -88,6 +88,15 @@ TIERED = {
     "output_mtok": 10,
 }
 FLEX = [{"when": {"service_tier": "flex"}, "prices": {"input_mtok": 1}}]
+ALL_DAY = {"start_time": "00:00:00Z", "end_time": "23:59:00Z"}
+
+
+def cheaper_if(**constraint):
+    return model([{"prices": USUAL}, {"constraint": constraint, "prices": {"input_mtok": 1}}])
+
+
+def with_variant(**when):
+    return model(price_variants=[{"when": when, "prices": {"input_mtok": 3}}, *FLEX])
 
 
 @pytest.mark.parametrize(
@@ -105,6 +114,14 @@ FLEX = [{"when": {"service_tier": "flex"}, "prices": {"input_mtok": 1}}]
         (model({"input_mtok": 2}), {}, "gap"),
         (model({}), {"outputAudioTokens": 5}, 0),
         (model({}, price_comments="No longer listed."), {}, "gap"),
+        (model([]), {}, "gap"),
+        (model(USUAL | {"output_text_reasoning_mtok": 30}), {}, "gap"),
+        (model(USUAL | {"sessions_kcount": 30}), {}, 3000),
+        (cheaper_if(weekdays=["sat"]), {"outputTokens": 0}, "gap"),
+        (cheaper_if(start_date="2999-01-01", **ALL_DAY), {}, 3000),
+        (with_variant(service_tier="default"), {}, "gap"),
+        (with_variant(route="eu", service_tier="flex"), {"serviceTier": "flex"}, "gap"),
+        (with_variant(route="eu", service_tier="flex"), {}, 3000),
     ],
 )
 def test_what_the_catalogue_says_and_does_not(admin, entry, usage, expected):
