@@ -27,7 +27,7 @@ EVER_SINCE = datetime(2000, 1, 1, tzinfo=UTC)
 
 class _Model(NamedTuple):
     clause: matching.Clause
-    timeline: list[tuple[datetime, RateTerms]]
+    timeline: list[tuple[datetime, RateTerms | None]]  # None while it has no price.
 
 
 def install_if_missing(vendor: str, **_: Any) -> None:
@@ -74,8 +74,7 @@ def _read_model(vendor: dict[str, Any], model: dict[str, Any]) -> _Model:
     for day, offer in genai_prices.timeline(vendor, model):
         if offer.fault:
             raise Invalid(f"The catalogue's {offer.model}, at {offer.vendor}: {offer.fault}.")
-        if offer.terms:
-            timeline.append((clock.midnight(day) if day else EVER_SINCE, offer.terms))
+        timeline.append((clock.midnight(day) if day else EVER_SINCE, offer.terms))
     return _Model(model["match"], timeline)
 
 
@@ -92,11 +91,19 @@ def _new_revisions(
         terms = next((t for since, t in reversed(model.timeline) if since <= start), None)
         series = book.series(name, vendor)
         current = next((rate for rate in series if rate.effective_at <= start), None)
+        if current and not terms:
+            terms = _no_longer_listed(current)
         if terms and not (current and current.written.tariff() == terms.tariff()):
             rate = new_revision(LIST, terms, len(series) + 1, AUTHOR)
             rate.provider, rate.effective_at, rate.note = vendor, start, source[:200]
             book.add(rate)
             yield rate
+
+
+def _no_longer_listed(rate: Rate) -> RateTerms:
+    """A rate cannot be taken away, so it stays as an estimate that covers no call."""
+    fields = rate.written.price_fields() | {"leaves_out": "that the catalogue withdrew this price"}
+    return RateTerms(**fields, model=rate.model, currency=rate.currency)
 
 
 def _save_listing(vendor: str, models: dict[str, _Model], source: str) -> None:

@@ -166,6 +166,16 @@ def test_a_newer_catalogue_adds_revisions_and_changes_no_attempt(admin, time_mac
     assert cost(admin) == 4000
 
 
+def test_a_withdrawn_price_covers_no_later_call(listed, admin, time_machine):
+    take(model([{"prices": USUAL}, from_day("2999-01-01", 7)]))
+    withdrawn = model({}, price_comments="No longer listed.")
+    assert (cost(admin), take(withdrawn), take(withdrawn), cost(admin)) == (3000, 2, 0, "gap")
+    time_machine.move_to("2999-06-01")
+    assert cost(admin) == "gap"
+    take(model({}))
+    assert (cost(admin), verification.verify("tea")) == (0, [])
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
