@@ -27,7 +27,9 @@ def read(meter: Meter, usage: Any) -> None:
         meter.gaps.append(Gap.UNREAD.about("cost"))
     if not meter.values:
         return
-    amounts = [meter.amount(path) for path in ("cost", "cost.total_cost", "estimated_cost")]
+    # Perplexity has no free calls: its zero is what a stream says until the cost is known.
+    total = meter.amount("cost.total_cost") or None
+    amounts = [meter.amount("cost"), total, meter.amount("estimated_cost")]
     if (ticks := meter.amount("cost_in_usd_ticks")) is not None:
         amounts.append(ticks / _TICKS_PER_USD)
     stated = next((amount for amount in amounts if amount is not None), None)
@@ -36,7 +38,7 @@ def read(meter: Meter, usage: Any) -> None:
         upstream = meter.amount("cost_details.upstream_inference_cost") or meter.amount(
             "market_cost"
         )
-        if upstream is None and stated:
+        if not upstream and stated:
             meter.gaps.append(Gap.UNREAD.about("is_byok"))
-        stated = None if upstream is None else stated + upstream
+        stated = stated + upstream if upstream else None
     meter.stated_usd = stated
