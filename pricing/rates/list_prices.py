@@ -6,14 +6,17 @@ from functools import cached_property
 from guilds.models import Provider
 from guilds.presets import PRESETS
 from pricing.models import LIST, Listing, Rate
-from pricing.rates.book import MAX_REMEMBERED, RateBook
-from pricing.rates.matching import first_match
+from pricing.rates.book import RateBook
+from pricing.rates.matching import Matcher
+
+MAX_REMEMBERED_NAMES = 1000  # For each guild, whose callers choose them.
 
 
 class ListPrices:
     def __init__(self) -> None:
         self._book = RateBook(LIST)
         self._listings: dict[str, Listing | None] = {}
+        self._matchers: dict[str, Matcher] = {}
         self._names: dict[tuple[str, str], str | None] = {}
 
     @cached_property
@@ -45,8 +48,10 @@ class ListPrices:
             return None
         names = self._names
         if (key := (model, listing.vendor)) not in names:
-            if len(names) > MAX_REMEMBERED:
+            if len(names) > MAX_REMEMBERED_NAMES:
                 names = self._names = {}
-            position = first_match(listing.clauses, model, run_patterns=True)
+            if listing.vendor not in self._matchers:
+                self._matchers[listing.vendor] = Matcher(listing.clauses, run_patterns=True)
+            position = self._matchers[listing.vendor].first_match(model)
             names[key] = None if position is None else listing.model_ids[position]
         return (name, listing.vendor) if (name := names[key]) else None

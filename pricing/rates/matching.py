@@ -35,11 +35,36 @@ def check(clause: Clause, *, run_patterns: bool) -> None:
         matches(clause, "", run_patterns=run_patterns)
 
 
-def first_match(clauses: Sequence[Clause], model: str, *, run_patterns: bool) -> int | None:
-    """Its position. Routers write a date with no dashes, so that is tried with them too."""
-    name = model.lower()
-    for spelling in dict.fromkeys((name, _COMPACT_DATE.sub(r"-\1-\2-\3", name))):
+class Matcher:
+    """Most clauses are lists of exact names, so an unknown name need not be tried on each."""
+
+    def __init__(self, clauses: Sequence[Clause], *, run_patterns: bool) -> None:
+        self._run_patterns = run_patterns
+        self._exact: dict[str, int] = {}
+        self._loose: list[tuple[int, Clause]] = []
         for position, clause in enumerate(clauses):
-            if matches(clause, spelling, run_patterns=run_patterns):
-                return position
-    return None
+            for each in alternatives(clause):
+                if "equals" in each:
+                    self._exact.setdefault(each["equals"].lower(), position)
+                else:
+                    self._loose.append((position, each))
+
+    def first_match(self, model: str) -> int | None:
+        """Its position. Routers write a date with no dashes, so that is tried with them too."""
+        name = model.lower()
+        for spelling in dict.fromkeys((name, _COMPACT_DATE.sub(r"-\1-\2-\3", name))):
+            exact = self._exact.get(spelling)
+            for position, clause in self._loose:
+                if exact is not None and position >= exact:
+                    break
+                if matches(clause, spelling, run_patterns=self._run_patterns):
+                    return position
+            if exact is not None:
+                return exact
+        return None
+
+
+def alternatives(clause: Clause) -> list[Clause]:
+    if "or" not in clause:
+        return [clause]
+    return [each for part in clause["or"] for each in alternatives(part)]

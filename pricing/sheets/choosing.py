@@ -8,7 +8,7 @@ from costledger.errors import Invalid
 from guilds.models import Provider
 from guilds.presets import preset_of
 from pricing.rates.in_use import models_in_use
-from pricing.rates.matching import first_match
+from pricing.rates.matching import Matcher
 from pricing.sheets.offers import Offer, Sheet
 
 
@@ -57,5 +57,5 @@ def _meant_by(model: str, of_one_vendor: list[Offer]) -> list[Offer]:
     if named := [offer for offer in of_one_vendor if model in (offer.model, offer.listed_as)]:
         return named
     clauses = [offer.match or {"or": []} for offer in of_one_vendor]
-    position = first_match(clauses, model, run_patterns=False)
+    position = Matcher(clauses, run_patterns=False).first_match(model)
     return [] if position is None else [of_one_vendor[position]]

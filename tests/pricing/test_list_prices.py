@@ -68,6 +68,16 @@ def test_only_a_provider_that_was_given_list_prices_has_them(listed, admin):
     assert cost(admin) == "gap"
 
 
+def test_the_first_model_that_matches_a_name_wins(admin):
+    def exactly(name, input_mtok):
+        match = {"or": [{"equals": name.upper()}]}
+        return model(USUAL | {"input_mtok": input_mtok}, name, match=match)
+
+    take(exactly("big-1", 1), model(), exactly("big-2", 3), exactly("x-2027-01-01", 4))
+    add_provider()
+    assert [cost(admin, name) for name in ("big-1", "big-2", "x-20270101")] == [2000, 3000, 5000]
+
+
 def test_every_typed_rate_ranks_above_a_list_price(listed, admin):
     set_rate(HOUSE, "big", outputPerMillion="1")
     assert cost(admin, servedModel="big-2027-01-01") == 1100
