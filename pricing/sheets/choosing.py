@@ -8,8 +8,10 @@ from costledger.errors import Invalid
 from guilds.models import Provider
 from guilds.presets import preset_of
 from pricing.rates.in_use import models_in_use
-from pricing.rates.matching import Matcher
+from pricing.rates.matching import Matcher, alternatives
 from pricing.sheets.offers import Offer, Sheet
+
+_DATE = re.compile(r"-20\d\d(-?\d\d){2}$")
 
 
 def _plain(vendor: str) -> str:
@@ -58,4 +60,12 @@ def _meant_by(model: str, of_one_vendor: list[Offer]) -> list[Offer]:
         return named
     clauses = [offer.match or {"or": []} for offer in of_one_vendor]
     position = Matcher(clauses, run_patterns=False).first_match(model)
-    return [] if position is None else [of_one_vendor[position]]
+    if position is not None:
+        return [of_one_vendor[position]]
+    # A sheet's patterns are not run. What they add to a model's own name is a date.
+    undated = _DATE.sub("", model)
+    return [
+        offer
+        for offer, clause in zip(of_one_vendor, clauses, strict=True)
+        if offer.model == undated and any("regex" in each for each in alternatives(clause))
+    ]

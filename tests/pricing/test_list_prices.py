@@ -228,6 +228,14 @@ def test_the_bundled_catalogue_stays_out_of_this_process(admin):
     assert "genai_prices" not in sys.modules
 
 
+def test_an_import_finds_a_dated_name_that_only_a_pattern_matches(guild, tmp_path):
+    dated = model(match={"or": [{"equals": "big"}, {"regex": r"^big-\d{8}$"}]})
+    (sheet := tmp_path / "sheet").write_bytes(catalogue(dated, model(name="x", match={"or": []})))
+    assert "input 2" in command("import_rates", "tea", sheet, "--model", "big-20270101")
+    with pytest.raises(Invalid, match="does not list"):
+        command("import_rates", "tea", sheet, "--model", "x-20270101")
+
+
 def test_a_discount_is_exact_and_is_the_payers_alone(listed, admin):
     begun = admin.dispatched(model="big", provider="p")
     assert admin.put("/discounts/p", percent="12.50") == {"percent": "12.5"}
