@@ -25,7 +25,7 @@ def read(meter: Meter, usage: Any) -> None:
     parts = dig(usage, "cost")
     if type(parts) is dict and parts.get("total_cost") is None and any(parts.values()):
         meter.gaps.append(Gap.UNREAD.about("cost"))
-    if not meter.values:
+    if not meter.values or (type(parts) is dict and not _is_in_usd(parts)):
         return
     # Perplexity has no free calls: its zero is what a stream says until the cost is known.
     total = meter.amount("cost.total_cost") or None
@@ -42,3 +42,7 @@ def read(meter: Meter, usage: Any) -> None:
             meter.gaps.append(Gap.UNREAD.about("is_byok"))
         stated = stated + upstream if upstream else None
     meter.stated_usd = stated
+
+
+def _is_in_usd(parts: dict[str, Any]) -> bool:
+    return str(parts.get("currency") or "USD").upper() == "USD"

@@ -320,9 +320,10 @@ def test_a_stated_zero_is_believed_only_of_a_provider_known_to_state_costs(state
     ("preset", "usage"),
     [
         ("perplexity", {"cost": {"total_cost": 0, "request_cost": 0}}),
+        ("perplexity", {"cost": {"total_cost": 0.5, "currency": "EUR"}}),
         ("vercel", {"cost": 0, "is_byok": True, "market_cost": 0}),
     ],
 )
-def test_a_zero_that_stands_for_unknown_leaves_the_call_to_its_rate(state, preset, usage):
+def test_a_figure_that_is_no_cost_in_usd_leaves_the_call_to_its_rate(state, preset, usage):
     set_rate(outputPerMillion="1")
     assert state(usage, preset) == ("1100", "USD", "rate")
