@@ -102,7 +102,8 @@ def _new_revisions(
 
 def _no_longer_listed(rate: Rate) -> RateTerms:
     """A rate cannot be taken away, so it stays as an estimate that covers no call."""
-    fields = rate.written.price_fields() | {"leaves_out": "that the catalogue withdrew this price"}
+    fields = rate.written.price_fields()
+    fields["leaves_out"] = "that the catalogue withdrew this price"
     return RateTerms(**fields, model=rate.model, currency=rate.currency)
 
 
