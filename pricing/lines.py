@@ -1,5 +1,6 @@
 """A rate's lines, and which of them prices a unit in a given call."""
 
+import calendar
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
@@ -9,14 +10,20 @@ import msgspec
 from pricing.money import MILLION
 from pricing.units import Unit
 
+MINUTES_PER_DAY = 24 * 60
+
 
 class Hours(NamedTuple):
     """Minutes of the UTC day. The end is left out, and may lie past midnight."""
 
     start: int
     end: int
+    on_weekdays_only: bool = False
 
-    def include(self, minute: int) -> bool:
+    def include(self, minute_of_week: int) -> bool:
+        weekday, minute = divmod(minute_of_week, MINUTES_PER_DAY)
+        if self.on_weekdays_only and weekday >= calendar.SATURDAY:
+            return False
         if self.start < self.end:
             return self.start <= minute < self.end
         return minute >= self.start or minute < self.end
@@ -28,7 +35,7 @@ class Circumstances(NamedTuple):
     input_tokens: int = 0
     service_tier: str = ""
     region: str = ""
-    minute: int | None = None
+    minute: int | None = None  # Of the week, from Monday.
 
 
 class Line(msgspec.Struct, frozen=True):

@@ -112,7 +112,10 @@ class Tariff:
         return Charge(exact, lines, gaps + _missing_counts(quantities, prices, has_output))
 
     def _prices_for(self, usage: Usage, at: datetime, calls: int) -> Prices:
-        size, minute = -(-(usage.input_tokens or 0) // calls), at.hour * 60 + at.minute
+        size, minute = (
+            -(-(usage.input_tokens or 0) // calls),
+            (at.weekday() * 24 + at.hour) * 60 + at.minute,
+        )
         key = (bisect_left(self._thresholds, size), usage.service_tier, usage.region)
         within = (*key, *(hours.include(minute) for hours in self._hours)) if self._hours else key
         if (prices := self._remembered.get(within)) is None:

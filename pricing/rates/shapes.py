@@ -33,9 +33,10 @@ SHORT_FIELDS = {
 ServiceTier = Literal[
     "batch", "flex", "priority", "fast", "ultrafast", "scale", "performance", "provisioned"
 ]
+WEEKDAYS = "Mon-Fri "
 _TIME = "([01][0-9]|2[0-3]):[0-5][0-9]"
 HoursText = Annotated[
-    str, wire.matching(f"{_TIME}-({_TIME}|24:00)", "UTC hours such as 16:30-00:30")
+    str, wire.matching(f"({WEEKDAYS})?{_TIME}-({_TIME}|24:00)", "UTC hours such as 16:30-00:30")
 ]
 if TYPE_CHECKING:
     UnitName = str
@@ -49,7 +50,8 @@ def _shortest(amount: str) -> str:
 
 def hours_as_typed(text: str) -> str:
     """`9:00 - 17:00`, with any dash, is `09:00-17:00`."""
-    return re.sub(r"(?<![\d:])(?=\d:)", "0", re.sub(r"\s*[-\u2010-\u2015]\s*", "-", text))
+    padded = re.sub(r"(?<![\d:])(?=\d:)", "0", re.sub(r"\s*[-\u2010-\u2015]\s*", "-", text))
+    return re.sub(r"(?i)^mon-fri\s*", WEEKDAYS, padded)
 
 
 class When(Body, omit_defaults=True):
@@ -65,7 +67,9 @@ class When(Body, omit_defaults=True):
     def minutes(self) -> Hours | None:
         if self.hours is None:
             return None
-        return Hours(*(int(time[:2]) * 60 + int(time[3:]) for time in self.hours.split("-")))
+        times = self.hours.removeprefix(WEEKDAYS).split("-")
+        start, end = (int(time[:2]) * 60 + int(time[3:]) for time in times)
+        return Hours(start, end, self.hours.startswith(WEEKDAYS))
 
 
 class RateLine(Body, omit_defaults=True):

@@ -11,7 +11,7 @@ import msgspec
 from costledger import clock
 from pricing.money import MILLION
 from pricing.rates.matching import check, matches
-from pricing.rates.shapes import ServiceTier
+from pricing.rates.shapes import WEEKDAYS, ServiceTier
 from pricing.sheets.offers import Listed, Offer
 from pricing.units import SYNONYMS, UNITS
 
@@ -72,6 +72,10 @@ def timeline(vendor: Fields, model: Fields) -> list[tuple[date | None, Offer]]:
     if len(days) > MAX_CHANGES:
         raise ValueError(f"{model['id']} changes its price more than {MAX_CHANGES} times")
 
+    # The catalogue cannot say that DeepSeek's peak hours skip weekends, except in a comment.
+    skips_weekends = "weekend" in str(model.get("price_comments")).lower()
+    days_of_hours = WEEKDAYS if skips_weekends and vendor["id"] == "deepseek" else ""
+
     def offer_on(day: date) -> Offer:
         offer = Offer(str(model["id"]), str(vendor["id"]))
         usual, by_hours = _in_force(options, day)
@@ -79,7 +83,7 @@ def timeline(vendor: Fields, model: Fields) -> list[tuple[date | None, Offer]]:
             usual = _FREE
         prices = list(_prices(usual, {}, offer))
         for hours, fields in by_hours.items():
-            prices += _prices(fields, {"hours": hours}, offer)
+            prices += _prices(fields, {"hours": days_of_hours + hours}, offer)
         for tier, fields in _service_tiers(variants, day, offer).items():
             when = {"serviceTier": tier}
             unchanged = {key: price for key, price in usual.items() if key not in fields}

@@ -163,6 +163,13 @@ def test_hours_and_announced_changes_apply_in_their_time(admin, time_machine):
         assert cost(admin) == expected
 
 
+@pytest.mark.parametrize(("day", "expected"), [("01", 1716), ("02", 858), ("04", 1716)])
+def test_deepseeks_peak_hours_skip_the_weekend(admin, time_machine, day, expected):
+    time_machine.move_to(f"2027-01-{day}T02:00Z")
+    add_provider("deepseek")
+    assert cost(admin, "deepseek-v4-pro") == expected
+
+
 def test_a_newer_catalogue_adds_revisions_and_changes_no_attempt(admin, time_machine):
     take(model([{"prices": USUAL}, from_day("2999-01-01", 7)]), model(name="old"))
     add_provider()
