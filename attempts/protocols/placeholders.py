@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from attempts.protocols import stated_costs
 from attempts.protocols.meter import MAX_DEPTH, Meter, leaves
 from attempts.values.gaps import Gap
 
@@ -39,8 +40,11 @@ def merge_usage(earlier: dict[str, Any], later: Any, depth: int = 0) -> dict[str
     if not earlier:
         return later
     merged = dict(earlier)
+    if has_output(later) and any(later.get(name) != earlier.get(name) for name in OUTPUT_NAMES):
+        for name in stated_costs.FIGURES:  # They were for less output.
+            merged.pop(name, None)
     for name, value in later.items():
-        before = earlier.get(name)
+        before = merged.get(name)
         if type(value) is dict and type(before) is dict and depth < MAX_DEPTH:
             merged[name] = merge_usage(before, value, depth + 1)
         elif value or before is None:

@@ -8,6 +8,7 @@ from attempts.values.gaps import Gap
 
 _TICKS_PER_USD = 10**10
 
+FIGURES = ("cost", "estimated_cost", "cost_in_usd_ticks")
 PATHS = (
     "cost",  # OpenRouter and Vercel.
     "cost.total_cost",  # Perplexity.

@@ -41,6 +41,8 @@ _UNITS_BY_MODE = {
     "rerank": {"input_cost_per_query": "rerankSearches"},
     "search": {"input_cost_per_query": "requests"},
 }
+# The sheet gives most makers' names no prefix. These have one, and sell only their own models.
+_MAKERS = ("cohere", "deepseek", "gemini", "mistral", "moonshot", "voyage", "xai", "zai")
 _FIELD = re.compile(r"(.+?)(?:_above_(\d{1,6})k_tokens)?(?:_(batches|flex|priority|ultrafast))?")
 # These change a price by something that usage does not show, so leaving them out makes no gap.
 _UNSEEN_CONDITION = re.compile(
@@ -61,7 +63,9 @@ def read(sheet: dict[str, Any]) -> list[Offer]:
 
 def _offer(name: str, entry: dict[str, Any]) -> Offer:
     vendor = str(entry.get("litellm_provider", ""))
-    offer = Offer(name.removeprefix(f"{vendor}/"), vendor, listed_as=name)
+    offer = Offer(
+        name.removeprefix(f"{vendor}/"), vendor, listed_as=name, first_party=vendor in _MAKERS
+    )
     units = _UNITS | _UNITS_BY_MODE.get(str(entry.get("mode")), {})
     prices = list(_prices(entry, units, offer))
     offer.set_prices(f"{SOURCE} ({vendor[:60]})", prices, entry.get("max_output_tokens"))

@@ -46,7 +46,7 @@ class Offer(msgspec.Struct):
         return msgspec.structs.replace(self, model=model, terms=terms, later=later)
 
     def is_makers_price_of(self, model: str) -> bool:
-        """LiteLLM's sheet puts a prefix on every name but the maker's, and on some of those."""
+        """In LiteLLM's sheet, a name with no prefix is the maker's."""
         return self.first_party or model == self.listed_as == self.model
 
     def leave_out(self, what: str) -> None:

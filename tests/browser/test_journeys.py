@@ -48,7 +48,7 @@ def test_a_moderator_filters_and_downloads_but_changes_nothing(bot, sign_in):
 
 def test_importing_chooses_the_models_in_use(bot, sign_in):
     bot.record(call(model="used"))
-    sheet = '{"acme/used": {"litellm_provider": "acme", "input_cost_per_token": 1e-6, "cost_per_image": 1}, "idle": {"input_cost_per_token": 2e-6}}'
+    sheet = '{"xai/used": {"litellm_provider": "xai", "input_cost_per_token": 1e-6, "cost_per_image": 1}, "idle": {"input_cost_per_token": 2e-6}}'
     page = sign_in("alice", "admin")
     for news in ("1 added, 0 unchanged", "0 added, 1 unchanged"):
         page.goto("/g/tea/rates/import")

@@ -89,7 +89,7 @@ def test_the_folder_syncs_each_write_lists_nothing_and_drops_nothing(database):
         store.put(contents, 60)
     cache.clear()
     store.sweep()
-    assert (store.get(contents), fsync.call_count) == (contents, 400)
+    assert (store.get(contents), fsync.call_count) == (contents, 2 * 400)  # Each file and its name.
 
 
 def test_redis_holds_a_bare_token_that_expires(redis_url):

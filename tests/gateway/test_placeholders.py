@@ -72,7 +72,6 @@ UNKNOWN = {
     "a cost of nothing on the way": streamed(
         CHAT, WORD | {"usage": ZEROS | {"cost": 0}}, WORD, STOP, DONE
     ),
-    "a cost of something": chat(ZEROS | {"cost": 0.5}),
 }
 
 
@@ -134,7 +133,6 @@ def test_real_counts_and_real_zeros_stand(completion, cost):
 
 SEARCHED = {"output_tokens": 0, "server_tool_use": {"web_search_requests": 3}}
 PARTIAL = {
-    "a cost after the counts": (chat_stream(IN_CHAT, {"cost": 0.5}), 4500, "cost 0.5 USD"),
     "input, then a hang-up": (streamed(CHAT, alone(ONLY_IN)), 3000, "before its final"),
     "input with an error": (
         streamed(CHAT, WORD, ERROR | {"usage": ONLY_IN}),
@@ -186,3 +184,13 @@ def test_with_no_usage_a_hold_stays_unless_the_call_was_turned_away(
     sdks.post(**fields)
     [attempt] = attempts()
     assert (attempt.cost_micros, attempt.hold_micros > 0) == (None, is_held)
+
+
+def test_a_stated_cost_stands_beside_zeros_and_after_the_counts():
+    for completion in (chat(ZEROS | {"cost": 0.5}), chat_stream(IN_CHAT, {"cost": 0.5})):
+        assert priced(completion) == (500_000, "")
+
+
+def test_a_cost_so_far_does_not_outlive_its_counts():
+    so_far = IN_CHAT | {"completion_tokens": 1, "estimated_cost": 0.002}
+    assert priced(chat_stream(so_far, IN_CHAT)) == (4500, "")

@@ -7,7 +7,6 @@ from django.db import OperationalError
 from attempts.intake.gateway import app
 from costledger import asgi
 from costledger.http.threads import THREADS
-from costledger.models import Deployment
 
 DOWN = (503, {"status": "down", "database": "down"})
 
@@ -31,7 +30,7 @@ def test_probes_answer_any_host_while_every_thread_is_busy(server):
 
 
 def test_a_database_that_fails_is_down(server):
-    with patch.object(Deployment.objects, "get", side_effect=OperationalError):
+    with patch.object(app, "count_readiness_probe", side_effect=OperationalError):
         assert probe(server, "/readyz") == DOWN
         assert probe(server, "/healthz")[0] == 200
 
@@ -39,7 +38,7 @@ def test_a_database_that_fails_is_down(server):
 def test_a_database_that_is_silent_is_down(server):
     done = threading.Event()
     with (
-        patch.object(Deployment.objects, "get", lambda: done.wait(60)),
+        patch.object(app, "count_readiness_probe", lambda: done.wait(60)),
         patch.object(app, "READY_TIMEOUT_SECONDS", 0.05),
     ):
         assert probe(server, "/readyz") == DOWN
