@@ -15,7 +15,9 @@ from attempts.ledger.transaction import LedgerTransaction
 from attempts.ledger.writer import writer
 from tests.support import provider as act
 from tests.support.cast import attempts, ends_an_attempt, failing_commits, set_rate, wait_for
-from tests.support.outages import Relay, lock_held, needs_a_server
+from tests.support.outages import lock_held, needs_a_server
+from tests.support.processes import database_url
+from tests.support.relay import Relay
 from tests.support.sdks import MESSAGES, Sdks
 
 USAGE = {"prompt_tokens": 1234, "completion_tokens": 56}
@@ -155,7 +157,7 @@ def test_the_server_is_not_ready_while_commits_fail(sdks):
 
 @needs_a_server
 def test_silent_connections_are_refused_and_replaced(spawn, provider, bot):
-    with Relay() as relay:
+    with Relay(database_url()) as relay:
         sdks = Sdks(spawn.serve(DATABASE_URL=relay.url).url, bot.key)
         assert sdks.post().status_code == 200
         relay.silence(new_ones_too=True)
