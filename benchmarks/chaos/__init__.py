@@ -1,1 +1,1 @@
-"""Bounded load on loopback while processes are killed and the provider misbehaves."""
+"""Bounded load on loopback, while processes, connections, disks and the provider fail."""

@@ -6,22 +6,18 @@ from collections import Counter, defaultdict
 from attempts.evaluations.models import Evaluation
 from attempts.ledger.models import Attempt
 from attempts.ledger.queries import scan
-from benchmarks.rig import COSTLEDGER, wait_until
+from benchmarks.chaos.probes import comes_true
+from benchmarks.rig import COSTLEDGER
+
+# A result is synced after half a second. The rest is for a busy machine.
+SYNC_SECONDS = 5
 
 
-def wait_for_evaluations():
-    """How many never end. The capped guild's may rightly wait on the holds of killed calls."""
-    unfinished = Evaluation.across_guilds.filter(due_at__isnull=False)
-    unfinished = unfinished.exclude(guild_id="capped", status="queued")
-    try:
-        wait_until(lambda: not unfinished.exists(), 60)
-    except TimeoutError:
-        return unfinished.count()
-    return 0
-
-
-def checks(provider, traffic, guild_ids, budget_micros, unfinished):
+def checks(provider, traffic, stage, guild_ids, budget_micros):
     """Each promise, with the number of times that it was broken."""
+    unfinished = _unfinished_evaluations()
+    journal = stage.folder / "data" / "journal"
+    comes_true(lambda: not list(journal.glob("*.json")))
     rows = defaultdict(list)
     for guild_id in guild_ids:
         for entry in scan(Attempt.objects.of(guild_id)):
@@ -55,6 +51,16 @@ def checks(provider, traffic, guild_ids, budget_micros, unfinished):
             not is_counted_once(key, *got) for key, got in traffic.answers.items()
         )
         + sum(not is_counted_once(key) for key in answered),
+        "every usage that a process lived long enough to sync is in the ledger": _lost_usages(
+            provider,
+            rows,
+            stage.services.kill_times,
+            traffic.unconfirmed | stage.probes.unconfirmed,
+        ),
+        "no call was sent for a client that had long left": _sent_for_nobody(
+            provider, rows, stage.probes.abandoned
+        ),
+        "the journal emptied": len(list(journal.glob("*.json"))),
         "every evaluation that was accepted has ended, or waits on its budget": (
             unfinished + sum(evaluations.get(key) in (None, "expired") for key in traffic.queued)
         ),
@@ -64,3 +70,39 @@ def checks(provider, traffic, guild_ids, budget_micros, unfinished):
         "verify is clean": subprocess.run([*COSTLEDGER, "verify"]).returncode,
         "no reply was a 500": traffic.statuses[500],
     }
+
+
+def _unfinished_evaluations():
+    """How many never end. The capped guild's may rightly wait on the holds of killed calls."""
+    unfinished = Evaluation.across_guilds.filter(due_at__isnull=False)
+    unfinished = unfinished.exclude(guild_id="capped", status="queued")
+    return 0 if comes_true(lambda: not unfinished.exists()) else unfinished.count()
+
+
+def _lost_usages(provider, rows, kill_times, unconfirmed):
+    """Only a kill at about the time of the answer excuses a loss, and never after a 424."""
+    missing = [
+        key
+        for key, tokens in provider.input_tokens.items()
+        if not any(entry.input_tokens == tokens for entry in rows[key])
+    ]
+    lost = [
+        key
+        for key in missing
+        if key in unconfirmed
+        or all(abs(at - provider.answered_at[key]) > SYNC_SECONDS for at in kill_times)
+    ]
+    print(
+        f"usages: {len(provider.input_tokens):,} given, {len(missing) - len(lost)} cut off by a "
+        f"kill, {len(lost)} lost {dict(_endings(rows, lost))}"
+    )
+    return len(lost)
+
+
+def _sent_for_nobody(provider, rows, abandoned):
+    print(f"clients that left: {len(abandoned)}, with attempts {dict(_endings(rows, abandoned))}")
+    return sum(key in provider.requests for key in abandoned)
+
+
+def _endings(rows, keys):
+    return Counter(entry.error or entry.outcome for key in keys for entry in rows[key])

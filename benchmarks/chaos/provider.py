@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections import Counter
 from contextlib import suppress
 
@@ -9,6 +10,7 @@ from aiohttp import web
 
 from attempts.sandbox.server import Sandbox, json_reply
 
+PROBE = "probe"  # The `user` of a request that is always answered well.
 FAULTS = {
     "stall": 5,
     "reset": 10,
@@ -25,6 +27,8 @@ class FaultySandbox(Sandbox):
         super().__init__()
         self._chance, self.is_faulty = random.Random(seed), True
         self.requests, self.input_tokens, self.faults = Counter(), Counter(), Counter()
+        self.answered_at = {}
+        self.held = set()  # These requests get their answer, a good one, once they are taken out.
 
     async def answer(self, asked):
         """Each request carries its correlation id as its text."""
@@ -33,7 +37,10 @@ class FaultySandbox(Sandbox):
         [fault] = self._chance.choices(
             [None, *FAULTS], [1000 - sum(FAULTS.values()), *FAULTS.values()]
         )
-        if fault and self.is_faulty:
+        if correlation_id in self.held:
+            while correlation_id in self.held:
+                await asyncio.sleep(0.02)
+        elif fault and self.is_faulty and asked.payload.get("user") != PROBE:
             self.faults[fault] += 1
             with suppress(ConnectionError):
                 return await self._misbehave(fault, asked.request)
@@ -41,6 +48,7 @@ class FaultySandbox(Sandbox):
         self.input_tokens[correlation_id] = (
             asked.usage.get("prompt_tokens") or asked.usage["input_tokens"]
         )
+        self.answered_at[correlation_id] = time.monotonic()
         return await super().answer(asked)
 
     async def _misbehave(self, fault, request):
@@ -54,6 +62,8 @@ class FaultySandbox(Sandbox):
             for _ in range(2000):  # Past the deadline, or past the size limit.
                 await response.write(b" " if fault == "trickle" else bytes(65_536))
                 await asyncio.sleep(0.2 if fault == "trickle" else 0)
+                if not self.is_faulty:
+                    break
             return response
         if fault == "stall":
             await asyncio.sleep(3)

@@ -1,6 +1,7 @@
 """Clients that remember every answer that they got."""
 
 import asyncio
+import random
 import uuid
 from collections import Counter
 
@@ -11,9 +12,10 @@ QUESTIONS = {"q": {"type": "noul"}}
 
 
 class Traffic:
-    def __init__(self, urls, keys, chance):
-        self._urls, self._keys, self._chance = urls, keys, chance
+    def __init__(self, urls, keys, seed):
+        self._urls, self._keys, self._chance = urls, keys, random.Random(seed)
         self.answers = {}  # Correlation id: the attempt's id, and the cost if the reply gave it.
+        self.unconfirmed = set()  # Got 424: sent, with a result that was not committed in time.
         self.queued, self.statuses, self.is_on = [], Counter(), True
 
     async def run(self):
@@ -31,7 +33,7 @@ class Traffic:
                 await asyncio.sleep(0.1)
 
     async def _call(self):
-        guild_id = self._chance.choices(list(self._keys), [9, 1])[0]
+        guild_id = self._chance.choices(["open", "capped"], [9, 1])[0]
         kind = self._chance.choices(["call", "stream", "evaluation"], [85, 12, 3])[0]
         url, correlation_id = self._chance.choice(self._urls), str(uuid.uuid4())
         headers = {"Authorization": f"Bearer {self._keys[guild_id]}"}
@@ -50,6 +52,8 @@ class Traffic:
             f"{url}/v1/chat/completions", json=body, headers=headers
         ) as reply:
             content = await reply.read()
+        if reply.status == 424:
+            self.unconfirmed.add(correlation_id)
         if content.endswith(b"[DONE]\n\n") or (kind == "call" and b'"choices"' in content):
             given = reply.headers
             self.answers[correlation_id] = (
