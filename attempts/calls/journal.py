@@ -11,11 +11,14 @@ from attempts.values.completion import Completion
 from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import AccountingUnavailable
+from costledger.runtime import pauses
 
 # A result that is not committed by then is synced to a file as well.
 KEEP_LOCALLY_AFTER_SECONDS = 0.5
 # Long enough for a database to restart.
 RESULT_WAIT_SECONDS = 15
+# A 424 comes after the sync, unless the data folder has stalled too.
+SYNC_WAIT_SECONDS = 5
 
 
 class LedgerJournal:
@@ -37,15 +40,17 @@ class LedgerJournal:
             raise AccountingUnavailable
         if not attempt.is_claimed_by(claim):
             raise AlreadyDispatched
+        if seconds := pauses.seconds_until_caught_up():  # The dispatcher asks next who has left.
+            await asyncio.sleep(seconds)
         return attempt
 
     async def finalize(self, attempt_id: UUID, completion: Completion) -> AttemptRow:
         step = Finalize(self.caller, attempt_id, completion, by_dispatcher=True)
         commit = Commit(step, insists=True)
-        attempt = await commit.result(KEEP_LOCALLY_AFTER_SECONDS)
-        if attempt is None:
-            await asyncio.to_thread(local_journal.keep, step)
-            attempt = await commit.result(RESULT_WAIT_SECONDS)
-        if attempt is None:
-            raise AccountingUnavailable(sent=True)
-        return attempt
+        if attempt := await commit.result(KEEP_LOCALLY_AFTER_SECONDS):
+            return attempt
+        syncing = local_journal.keep(step, commit.is_done)
+        if attempt := await commit.result(RESULT_WAIT_SECONDS):
+            return attempt
+        await asyncio.wait([asyncio.wrap_future(syncing)], timeout=SYNC_WAIT_SECONDS)
+        raise AccountingUnavailable(sent=True)

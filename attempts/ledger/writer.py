@@ -200,6 +200,10 @@ class Commit:
             raise result
         return result
 
+    def is_done(self) -> bool:
+        """Committed or refused. Any thread may ask."""
+        return self._job.results is not None
+
     def abandon(self) -> bool:
         """Stop trying. Says whether the step may be committed all the same."""
         self._job.is_over = True

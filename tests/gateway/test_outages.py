@@ -1,9 +1,14 @@
 """Usage that reached us is kept, whatever the database does."""
 
 import errno
+import json
+import os
+import signal
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest.mock import patch
 
 import httpx
@@ -11,8 +16,13 @@ import pytest
 
 from attempts.calls import journal, local_journal
 from attempts.ledger import transaction, verification
+from attempts.ledger.steps import Finalize
 from attempts.ledger.transaction import LedgerTransaction
 from attempts.ledger.writer import writer
+from attempts.values.completion import Completion
+from attempts.values.rows import Caller
+from costledger.runtime import pauses
+from pricing.usage import Usage
 from tests.support import provider as act
 from tests.support.cast import attempts, ends_an_attempt, failing_commits, set_rate, wait_for
 from tests.support.outages import lock_held, needs_a_server
@@ -21,6 +31,7 @@ from tests.support.relay import Relay
 from tests.support.sdks import MESSAGES, Sdks
 
 USAGE = {"prompt_tokens": 1234, "completion_tokens": 56}
+DISK_FULL = OSError(errno.ENOSPC, "No space left on device")
 
 
 def endings():
@@ -77,13 +88,69 @@ def test_a_result_survives_its_process(spawn, provider, bot, tmp_path):
 
 def test_with_no_journal_either_the_log_has_the_counts(sdks, provider, caplog):
     provider.script(act.with_usage(USAGE))
-    full = OSError(errno.ENOSPC, "No space left on device")
-    with failing_commits(when=ends_an_attempt), patch("os.fsync", side_effect=full):
+    with failing_commits(when=ends_an_attempt), patch("os.fsync", side_effect=DISK_FULL):
         reply = sdks.post()
     [logged] = [record for record in caplog.records if record.message == "usage_not_saved"]
     assert (reply.status_code, logged.attempt) == (424, reply.headers["x-costledger-attempt-id"])
     assert logged.result["usage"]["inputTokens"] == 1234
     wait_for(lambda: endings() == [("success", 1234, 56)])
+
+
+def test_a_result_is_synced_once_the_folder_has_room_again(sdks, provider):
+    provider.script(act.with_usage(USAGE))
+    with failing_commits(when=ends_an_attempt):
+        with patch("os.fsync", side_effect=DISK_FULL):
+            assert sdks.post().status_code == 424
+        wait_for(local_journal.waiting)
+    wait_for(lambda: not local_journal.waiting())
+    assert endings() == [("success", 1234, 56)]
+
+
+def test_a_committed_result_does_not_wait_for_a_stalled_folder(sdks):
+    stalled, thawed = threading.Event(), threading.Event()
+
+    def stall(*_):
+        stalled.set()
+        thawed.wait(60)
+
+    with ThreadPoolExecutor(1) as pool, patch.object(local_journal, "write_durably", stall):
+        try:
+            with failing_commits(when=ends_an_attempt):
+                journal.RESULT_WAIT_SECONDS = 60
+                reply = pool.submit(sdks.post)
+                assert stalled.wait(30)
+            assert reply.result(10).status_code == 200
+        finally:
+            thawed.set()
+
+
+def test_a_file_that_could_not_be_opened_is_tried_again(sdks, provider, caplog):
+    provider.script(act.with_usage(USAGE))
+    read_bytes, refused = Path.read_bytes, []
+
+    def run_out_of_files_twice(path):
+        if path.parent.name == "journal" and len(refused) < 2:
+            refused.append(path)
+            raise OSError(errno.EMFILE, "Too many open files")
+        return read_bytes(path)
+
+    with patch.object(Path, "read_bytes", run_out_of_files_twice):
+        with failing_commits(when=ends_an_attempt):
+            assert sdks.post().status_code == 424
+        wait_for(lambda: not local_journal.waiting())
+    assert caplog.text.count("cannot be read") == 1
+
+
+def test_a_result_that_comes_after_another_ending_is_logged(sdks, provider, caplog):
+    provider.script(act.reply({}, 500))
+    sdks.post()
+    [attempt] = attempts()
+    late = Completion("success", usage=Usage(input_tokens=1234))
+    step = Finalize(Caller("tea", attempt.key), attempt.uuid, late, by_dispatcher=True)
+    local_journal.keep(step, is_committed=lambda: False).result()
+    wait_for(lambda: not local_journal.waiting())
+    [logged] = [record for record in caplog.records if record.message == "usage_not_saved"]
+    assert (logged.attempt, logged.result["usage"]["inputTokens"]) == (str(attempt.uuid), 1234)
 
 
 def test_a_damaged_file_does_not_stop_the_journal(sdks, provider, settings, caplog):
@@ -124,6 +191,26 @@ def test_a_call_whose_client_left_while_it_waited_is_never_sent(sdks, provider, 
     [attempt] = admin.get("/analytics/attempts")["items"]
     assert (attempt["error"], attempt["holdMicros"], provider.seen) == ("client_left", "0", [])
     assert (admin.summary()["dispatched"], verification.verify("tea")) == (0, [])
+
+
+def test_calls_whose_clients_left_a_frozen_server_are_never_sent(spawn, provider, bot):
+    server, body = spawn.serve(), json.dumps({"model": "m", "messages": MESSAGES})
+    request = (
+        f"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\n"
+        f"Authorization: Bearer {bot.key}\r\n\r\n{body}"
+    )
+    assert Sdks(server.url, bot.key).post().status_code == 200
+    os.killpg(server.pid, signal.SIGSTOP)
+    for _ in range(100):
+        with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)) as client:
+            client.sendall(request.encode())
+    time.sleep(pauses.PAUSE_SECONDS + 0.5)
+    os.killpg(server.pid, signal.SIGCONT)
+    thawed_at = time.monotonic()
+    assert Sdks(server.url, bot.key).post().status_code == 200
+    assert time.monotonic() - thawed_at >= pauses.CATCH_UP_SECONDS
+    wait_for(lambda: not any(each.is_pending for each in attempts()))
+    assert len(provider.seen) == 2
 
 
 def test_a_call_that_waited_too_long_is_refused_and_not_sent_later(sdks, provider):

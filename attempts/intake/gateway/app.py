@@ -23,6 +23,7 @@ from costledger.http import bodies, open_files
 from costledger.http.bodies import BodyMemory, Receive, Scope, Send
 from costledger.http.middleware import check_origin
 from costledger.http.shares import Busy, Shares
+from costledger.runtime import pauses
 from costledger.runtime.metrics import count_readiness_probe
 from guilds.keys import digest
 from guilds.providers import get_provider
@@ -73,6 +74,7 @@ class Gateway:
 
     def start(self) -> None:
         local_journal.start_replaying()
+        pauses.start_watching()
 
     async def drain(self) -> None:
         """Wait for calls whose clients have left: they have still to be recorded."""
