@@ -30,4 +30,10 @@ if not options.database:  # Django can be set up only once in a process.
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # Leave no process or mount behind.
 faults = [name for name in options.faults if options.database != "sqlite" or name in ON_SQLITE]
 with Rig("") as rig:
-    sys.exit(not run(rig, options.database, faults, options.rounds, options.seed))
+    has_passed = False
+    try:
+        has_passed = run(rig, options.database, faults, options.rounds, options.seed)
+    finally:
+        if not has_passed and (log := rig.folder / "processes.log").exists():
+            print(log.read_text()[-20_000:], file=sys.stderr)
+sys.exit(not has_passed)

@@ -1,7 +1,6 @@
 """One set-up, from an empty folder to its audit."""
 
 import random
-import sys
 import time
 from importlib import import_module
 
@@ -41,7 +40,9 @@ def run(rig, database_name, fault_names, rounds, seed):
     seconds = time.monotonic() - started
     for url in services.urls:
         stage.expect(SERVICE_RETURNS, probes.evaluates(url))
-    stage.expect(SERVICE_RETURNS, not services.exited_unasked())
+    if exited := services.exited_unasked():
+        print(f"exited unasked: {exited}")
+    stage.expect(SERVICE_RETURNS, not exited)
 
     print(f"{provider.requests.total():,} calls reached the provider in {seconds:.0f} s")
     print(f"provider faults: {dict(provider.faults)}\nreplies: {dict(traffic.statuses)}")
@@ -49,9 +50,6 @@ def run(rig, database_name, fault_names, rounds, seed):
     broken = audit.checks(provider, traffic, stage, keys, BUDGET_MICROS) | stage.broken
     for promise, times in broken.items():
         print(f"{f'BROKEN {times} times' if times else 'held'}: {promise}")
-    if any(broken.values()):
-        log = (rig.folder / "processes.log").read_text()
-        print(services.exited_unasked(), log[-20_000:], file=sys.stderr)
     return not any(broken.values())
 
 
