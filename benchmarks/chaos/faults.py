@@ -21,7 +21,7 @@ SUMMARY = "/api/g/open/analytics/summary"
 SHORT_OUTAGE_SECONDS = 3
 SURELY_OUTLASTED_SECONDS = 12  # A caller waits 15 s, and retries are a second apart.
 STALL_SECONDS = 6  # Past the timeouts for a silent connection and for a paused writer's locks.
-ROOM_LEFT_SECONDS = 10  # A database may have room inside its files. Held calls have 20 s.
+ROOM_LEFT_SECONDS = 10  # A database may have room inside its files. Held calls have 30 s.
 
 
 @dataclass
@@ -172,11 +172,15 @@ def fill_data_folder(stage):
     """With the database down as well, so that results can be kept in memory only."""
     calls, data = stage.probes.hold_calls(), stage.folder / "data"
 
-    def all_are_logged():
-        logged = (stage.folder / "processes.log").read_text().count("usage_not_saved")
-        return logged - logged_before >= len(calls.ids)
+    def count_logged():
+        return (stage.folder / "processes.log").read_text().count("usage_not_saved")
 
-    logged_before = (stage.folder / "processes.log").read_text().count("usage_not_saved")
+    def all_are_logged():
+        """But for a few that found room which another file had just given up."""
+        logged = count_logged() - logged_before
+        return logged and logged + len(list(data.glob("journal/*.json"))) >= len(calls.ids)
+
+    logged_before = count_logged()
     with stage.database.down(), full(data, stage.services.pids), _lasting(SHORT_OUTAGE_SECONDS):
         calls.release()
         if data.is_mount():

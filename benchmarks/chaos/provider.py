@@ -45,6 +45,8 @@ class FaultySandbox(Sandbox):
             with suppress(ConnectionError):
                 return await self._misbehave(fault, asked.request)
             return web.Response()
+        if asked.request.transport is None:  # The caller is gone, so no usage can reach it.
+            return web.Response()
         self.input_tokens[correlation_id] = (
             asked.usage.get("prompt_tokens") or asked.usage["input_tokens"]
         )

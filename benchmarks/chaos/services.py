@@ -9,7 +9,7 @@ from benchmarks.chaos.processes import family_of
 from benchmarks.rig import CELERY, children_of, free_port, kill, resident_mb
 from tests.support.relay import Relay
 
-SETTINGS = {"COSTLEDGER_CALL_DEADLINE_SECONDS": "20", "COSTLEDGER_EVALUATION_LEASE_SECONDS": "5"}
+SETTINGS = {"COSTLEDGER_CALL_DEADLINE_SECONDS": "30", "COSTLEDGER_EVALUATION_LEASE_SECONDS": "5"}
 # `serve` takes two deaths within six seconds for a crash loop, and gives up.
 SECONDS_BETWEEN_WEB_KILLS = 7
 
