@@ -20,6 +20,14 @@ def make_disk(rig, name):
     return folder
 
 
+def can_be_full(folder, writer_pids):
+    """Limits of another user's processes, such as PostgreSQL's under root, may be out of reach."""
+    try:
+        return folder.is_mount() or bool(resource.prlimit(writer_pids()[0], resource.RLIMIT_FSIZE))
+    except PermissionError:
+        return False
+
+
 def full(folder, writer_pids):
     return _filled(folder) if folder.is_mount() else _forbidden_to_write(writer_pids)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from benchmarks.chaos.disks import full
+from benchmarks.chaos.disks import can_be_full, full
 from benchmarks.chaos.probes import Probes, comes_true
 from benchmarks.chaos.processes import family_of, frozen
 from benchmarks.chaos.services import Services
@@ -148,7 +148,7 @@ def silence_redis(stage):
 
 
 def fill_database_disk(stage):
-    calls, database, url = stage.probes.hold_calls(), stage.database, stage.any_server().url
+    database, url = stage.database, stage.any_server().url
 
     def writer_pids():
         return family_of(database.process) if database.process else stage.services.pids()
@@ -156,6 +156,9 @@ def fill_database_disk(stage):
     def is_refused_and_not_ready():
         return stage.probes.call(url) == stage.probes.get(f"{url}/readyz") == 503
 
+    if not can_be_full(database.folder, writer_pids):
+        return "NOT RUN: this user may neither mount a tmpfs nor limit the database's files"
+    calls = stage.probes.hold_calls()
     with full(database.folder, writer_pids):
         # It is the readiness probe that is watched: a call could wait for longer than those held.
         is_felt = comes_true(lambda: stage.probes.get(f"{url}/readyz") == 503, ROOM_LEFT_SECONDS)
@@ -173,7 +176,7 @@ def fill_data_folder(stage):
     calls, data = stage.probes.hold_calls(), stage.folder / "data"
 
     def count_logged():
-        return (stage.folder / "processes.log").read_text().count("usage_not_saved")
+        return stage.services.log().count("usage_not_saved")
 
     def all_are_logged():
         """But for a few that found room which another file had just given up."""

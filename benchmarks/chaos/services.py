@@ -6,12 +6,13 @@ import time
 from contextlib import contextmanager
 
 from benchmarks.chaos.processes import family_of
-from benchmarks.rig import CELERY, children_of, free_port, kill, resident_mb
+from benchmarks.rig import CELERY, children_of, free_port, kill, resident_mb, wait_until
 from tests.support.relay import Relay
 
 SETTINGS = {"COSTLEDGER_CALL_DEADLINE_SECONDS": "30", "COSTLEDGER_EVALUATION_LEASE_SECONDS": "5"}
 # `serve` takes two deaths within six seconds for a crash loop, and gives up.
 SECONDS_BETWEEN_WEB_KILLS = 7
+WORKER_BANNER = "[queues]"
 
 
 class Services:
@@ -26,11 +27,13 @@ class Services:
             self.database_relay = rig.enter_context(Relay(os.environ["DATABASE_URL"]))
             self.redis_relay = rig.enter_context(Relay(self.redis.url))
             self._env.update(DATABASE_URL=self.database_relay.url, REDIS_URL=self.redis_relay.url)
+            self._schedulers = [rig.start(*CELERY, "beat", **self._env)]
+            self.workers = self._start_workers(2)
         self.servers = [rig.serve(**self._env) for _ in range(2 if database.url else 1)]
         self.urls = [server.url for server in self.servers]
-        if database.url:
-            self.workers = [rig.start(*CELERY, "worker", **self._env) for _ in range(2)]
-            self._schedulers = [rig.start(*CELERY, "beat", **self._env)]
+
+    def log(self):
+        return (self._rig.folder / "processes.log").read_text()
 
     def pids(self):
         return [pid for each in (*self.servers, *self.workers) for pid in family_of(each)]
@@ -64,7 +67,14 @@ class Services:
 
     def kill_worker(self, worker):
         self._kill(worker)
-        self.workers[self.workers.index(worker)] = self._rig.start(*CELERY, "worker", **self._env)
+        self.workers[self.workers.index(worker)] = self._start_workers(1)[0]
+
+    def _start_workers(self, count):
+        """Returns once they are up, so that the next fault meets them at work."""
+        expected = self.log().count(WORKER_BANNER) + count
+        workers = [self._rig.start(*CELERY, "worker", **self._env) for _ in range(count)]
+        wait_until(lambda: self.log().count(WORKER_BANNER) >= expected)
+        return workers
 
     def _kill(self, process):
         self.kill_times.append(time.monotonic())
