@@ -24,7 +24,8 @@ options = parser.parse_args()
 
 if not options.database:  # Django can be set up only once in a process.
     command = [sys.executable, "-m", "benchmarks.chaos", *sys.argv[1:], "--database"]
-    failed = [name for name in DATABASES if subprocess.run([*command, name]).returncode]
+    # Not `subprocess.run`, which on Ctrl-C would kill the child before it has cleaned up.
+    failed = [name for name in DATABASES if subprocess.Popen([*command, name]).wait()]
     sys.exit(f"Failed on {', '.join(failed)}." if failed else 0)
 
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # Leave no process or mount behind.
