@@ -115,8 +115,10 @@ def test_a_committed_result_does_not_wait_for_a_stalled_folder(sdks):
 
     with ThreadPoolExecutor(1) as pool, patch.object(local_journal, "write_durably", stall):
         try:
-            with failing_commits(when=ends_an_attempt):
-                journal.RESULT_WAIT_SECONDS = 60
+            with (
+                failing_commits(when=ends_an_attempt),
+                patch.object(journal, "RESULT_WAIT_SECONDS", 60),
+            ):
                 reply = pool.submit(sdks.post)
                 assert stalled.wait(30)
             assert reply.result(10).status_code == 200
