@@ -1,8 +1,10 @@
 """The Celery app: `celery -A costledger worker` and `celery -A costledger beat`."""
 
 import gc
+import logging
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -12,12 +14,14 @@ from celery import Celery, signals
 from celery.schedules import crontab
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db import close_old_connections
+from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
 from costledger import keyring
 from costledger.cli.terminal import exit_with_error
 from costledger.db import patience
 from costledger.http import open_files
+
+logger = logging.getLogger(__name__)
 
 _SCHEDULE = {
     "attempts.tasks.run_evaluations": 2,
@@ -112,12 +116,18 @@ def _raise_open_file_limit(**_: Any) -> None:
 @signals.worker_init.connect
 @signals.beat_init.connect
 def _check_deployment(**_: Any) -> None:
+    """Celery would log any other error and go on, with the keys and the schema unchecked."""
     from costledger.runtime import startup
 
-    try:
-        startup.prepare()
-    except ImproperlyConfigured as error:
-        exit_with_error(error)
+    while True:
+        try:
+            return startup.prepare()
+        except ImproperlyConfigured as error:
+            exit_with_error(error)
+        except (OperationalError, InterfaceError) as error:
+            logger.warning("Waiting for the database: %s", repr(error)[:300])
+            connection.close()
+            time.sleep(1)
 
 
 @signals.worker_init.connect

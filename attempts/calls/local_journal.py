@@ -64,10 +64,8 @@ def replay() -> None:
             step = msgspec.json.decode(path.read_bytes(), type=Finalize)
         except FileNotFoundError:
             continue  # Another process has committed it.
-        except (
-            OSError,
-            msgspec.DecodeError,
-        ) as error:  # It may pass, as a lack of open files does.
+        except (OSError, msgspec.DecodeError) as error:
+            # Tried again, because it may pass, as a lack of open files does.
             if path not in _unreadable:
                 logger.error("The journal's file %s cannot be read: %s", path.name, error)
             _unreadable.add(path)

@@ -10,12 +10,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
 from attempts.calls import journal, local_journal
-from attempts.intake.gateway.client import Arrivals
 from attempts.ledger import transaction, verification
 from attempts.ledger.steps import Finalize
 from attempts.ledger.transaction import LedgerTransaction
@@ -27,7 +27,7 @@ from pricing.usage import Usage
 from tests.support import provider as act
 from tests.support.cast import attempts, ends_an_attempt, failing_commits, set_rate, wait_for
 from tests.support.outages import lock_held, needs_a_server
-from tests.support.processes import database_url
+from tests.support.processes import CELERY, database_url, free_port
 from tests.support.relay import Relay
 from tests.support.sdks import MESSAGES, Sdks
 
@@ -177,11 +177,7 @@ def test_a_refused_call_that_was_stored_after_all_ends_as_never_sent(sdks, provi
     assert (provider.seen, verification.verify("tea")) == ([], [])
 
 
-@pytest.mark.parametrize("after_a_pause", [False, True])
-def test_a_call_whose_client_left_while_it_waited_is_never_sent(
-    sdks, provider, admin, after_a_pause, monkeypatch
-):
-    monkeypatch.setattr(Arrivals, "may_be_old", lambda *_: after_a_pause)
+def test_a_call_whose_client_left_while_it_waited_is_never_sent(sdks, provider, admin):
     set_rate(outputPerMillion="1")
     admin.put("/limits", currency="USD", dailyBudget="1")
     with lock_held("tea"):
@@ -246,6 +242,15 @@ def test_the_server_is_not_ready_while_commits_fail(sdks):
         assert httpx.get(f"{sdks.url}/readyz").status_code == 503
     assert sdks.post().status_code == httpx.get(f"{sdks.url}/readyz").status_code == 200
     assert not writer.is_failing
+
+
+@needs_a_server
+def test_a_worker_waits_for_its_database_before_it_checks_it(database, spawn):
+    url = urlsplit(database_url())
+    nowhere = url._replace(netloc=f"nobody@127.0.0.1:{free_port()}").geturl()
+    worker = spawn.start(*CELERY, "worker", DATABASE_URL=nowhere)
+    wait_for(lambda: worker.log.read_text().count("Waiting for the database") >= 2)
+    assert "ready" not in worker.log.read_text()
 
 
 @needs_a_server

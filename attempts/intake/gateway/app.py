@@ -12,7 +12,7 @@ from attempts.calls.destinations import Destination, DestinationCache
 from attempts.dispatch import transport
 from attempts.dispatch.dispatcher import Call, Dispatcher
 from attempts.intake.gateway import requests, responses
-from attempts.intake.gateway.client import Arrivals, ClientStream
+from attempts.intake.gateway.client import ClientStream
 from attempts.intake.gateway.headers import for_caller, for_provider, read_headers
 from attempts.intake.gateway.queries import query_for_provider
 from attempts.ledger.writer import writer
@@ -38,7 +38,6 @@ class Gateway:
     def __init__(self) -> None:
         self._destinations = DestinationCache()
         self._dispatcher = Dispatcher()
-        self._arrivals = Arrivals()
         self._calls_in_flight = 0
         # Each call opens a connection, and running out of files would pass for the provider's fault.
         self._slots = Shares(open_files.max_requests(), "calls")
@@ -110,8 +109,6 @@ class Gateway:
             )
             call.query, call.caller_used_bearer = query, used_bearer
             with ClientStream(receive, send, arrived_at) as stream:
-                if self._arrivals.may_be_old(time.monotonic()):
-                    stream.watch()
                 await self._meter(destination, call, stream, send)
         finally:
             memory.release()

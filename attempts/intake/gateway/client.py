@@ -1,7 +1,6 @@
 """The client's end of a call: whether it is still there, and the stream that it gets."""
 
 import asyncio
-import math
 import time
 from contextlib import suppress
 from typing import Self
@@ -9,30 +8,14 @@ from typing import Self
 from django.conf import settings
 
 from attempts.dispatch.transport import Response
-from attempts.intake.gateway.responses import (
-    reply_headers,
-)
+from attempts.intake.gateway.responses import reply_headers
 from attempts.values.rows import AttemptRow
 from costledger.http.bodies import Receive, Send, until_client_leaves
 
-# Watching a client costs a twentieth of a call. It begins at once only where the request may be
-# old, and otherwise when the call has waited so long, or streams.
+# Watching a client costs a twentieth of a call, so it begins only once the call has waited so
+# long, or streams.
 LONG_WAIT_SECONDS = 0.25
-NOTICE_SECONDS = 0.005
-BACKLOG_SECONDS = 0.5
-
-
-class Arrivals:
-    """After a pause in arrivals the process may have been frozen, with requests queued outside."""
-
-    def __init__(self) -> None:
-        self._last = self._resumed = -math.inf
-
-    def may_be_old(self, now: float) -> bool:
-        if now - self._last > LONG_WAIT_SECONDS:
-            self._resumed = now
-        self._last = now
-        return now - self._resumed < BACKLOG_SECONDS
+NOTICE_SECONDS = 0.05  # For the HTTP server to tell of a client that has already left.
 
 
 class ClientStream:
@@ -51,13 +34,13 @@ class ClientStream:
         if self._watcher:
             self._watcher.cancel()
 
-    def watch(self) -> asyncio.Task[None]:
+    def _start_watching(self) -> asyncio.Task[None]:
         self._watcher = self._watcher or asyncio.create_task(self._watch())
         return self._watcher
 
     async def is_gone(self) -> bool:
         if time.monotonic() - self._arrived_at > LONG_WAIT_SECONDS:
-            await asyncio.wait([self.watch()], timeout=NOTICE_SECONDS)
+            await asyncio.wait([self._start_watching()], timeout=NOTICE_SECONDS)
         return self._has_left
 
     @property
@@ -66,7 +49,7 @@ class ClientStream:
 
     async def open(self, record: AttemptRow, response: Response, deadline: asyncio.Timeout) -> None:
         self._deadline = deadline
-        self.watch()
+        self._start_watching()
         if self._has_left:
             self._shorten_deadline()
         headers = [
