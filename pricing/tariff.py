@@ -94,7 +94,7 @@ class Tariff:
         if not quantities or (INPUT in prices and not usage.is_known):
             return Charge(None, [], [USAGE_UNKNOWN])
         lines, exact = [], None
-        for unit, share in _shares(quantities, prices, gaps):
+        for unit, share in _plain_shares(usage) or _shares(quantities, prices, gaps):
             choice = prices.get(unit) or _inherited(unit, prices)
             if choice:
                 exact = (exact or 0) + (amount := share * choice.exact_each)
@@ -155,6 +155,8 @@ def _missing_counts(
     expected = [INPUT, OUTPUT]
     if not _counts_paid_work(quantities, prices):
         expected = [unit for unit in prices if not (unit.is_fee or _inherited(unit, prices))]
+    elif INPUT in quantities and OUTPUT in quantities:
+        return []
     return [
         f"The count of {unit.label.lower()} is unknown."
         for unit in expected
@@ -187,6 +189,15 @@ def _is_listed(unit: Unit, prices: Prices) -> bool:
 def _stands_in_for_its_whole(unit: Unit, quantities: dict[Unit, Quantity]) -> bool:
     """Reasoning never does: stored costs with no output count were made without it."""
     return unit is not REASONING and not any(whole in quantities for whole in unit.wholes)
+
+
+def _plain_shares(usage: Usage) -> tuple[tuple[Unit, Exact], ...]:
+    """Of the commonest call, whose input and output have no parts to take out."""
+    cached = usage.cache_read_tokens or usage.cache_write_tokens or usage.long_cache_write_tokens
+    has_more = cached or usage.reasoning_tokens or usage.others
+    if has_more or usage.input_tokens is None or usage.output_tokens is None:
+        return ()
+    return (INPUT, usage.input_tokens), (OUTPUT, usage.output_tokens)
 
 
 def _shares(
