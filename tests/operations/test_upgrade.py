@@ -14,6 +14,11 @@ from tests.support.processes import ROOT
 from tests.support.sdks import Sdks
 
 FORMAT_1 = "ac68daf"
+# An editable install would supply every module that the old release lacks.
+WITHOUT_THIS_CHECKOUT = """
+import sys
+sys.meta_path[:] = [finder for finder in sys.meta_path if "__editable__" not in repr(finder)]
+"""
 SCRIPT = Path(__file__).with_name("format_1.py")
 
 
@@ -25,6 +30,7 @@ def old(tmp_path_factory):
     if archive.returncode:
         pytest.skip(f"this checkout does not have the commit {FORMAT_1}")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    (folder / "sitecustomize.py").write_text(WITHOUT_THIS_CHECKOUT)
     return {"PYTHONPATH": str(folder)}
 
 
