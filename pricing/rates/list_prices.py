@@ -9,7 +9,7 @@ from pricing.models import LIST, Listing, Rate
 from pricing.rates.book import RateBook
 from pricing.rates.matching import Matcher
 
-MAX_REMEMBERED_NAMES = 1000  # For each guild, whose callers choose them.
+MAX_REMEMBERED_NAMES = 1000  # Callers choose them, so there can be any number.
 
 
 class ListPrices:
