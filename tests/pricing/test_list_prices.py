@@ -311,6 +311,13 @@ def test_the_providers_own_figure_is_the_cost(state, admin, usage, micros, has_r
     assert (attempt["holdMicros"], summary["covered"], summary["costMicros"]) == ("0", 1, micros)
 
 
+def test_the_page_calls_no_line_of_a_stated_cost_unknown(state, admin):
+    state({"cost": 0.0075})
+    [attempt] = admin.all_attempts()
+    page = browser_of(make_user("alice", "admin")).get(f"/g/tea/attempts/{attempt['id']}").text
+    assert (page.count("Included"), "Stated cost" in page, "No price" in page) == (2, True, False)
+
+
 def test_a_rate_in_another_currency_keeps_pricing(state):
     set_rate(currency="EUR", outputPerMillion="1")
     assert state({"cost": 0.5}) == ("1100", "EUR", "rate")
