@@ -29,7 +29,7 @@ def test_markup_shows_as_text(admin, provider, browser):
     for path in (*fill_guild(admin, MARKUP), "/guilds", "/overview", f"/g/tea/?model={MARKUP}"):
         response = browser.get(path)
         assert "&lt;img src=x" in response.text and "<img src=x" not in response.text, path
-        assert "script-src 'self';" in response["Content-Security-Policy"]
+        assert "script-src 'self'" in response["Content-Security-Policy"].split("; ")
 
 
 def test_the_number_of_queries_does_not_grow_with_the_data(admin, provider, browser):
