@@ -21,13 +21,12 @@ from attempts.limits.meters import (
     read_meters,
 )
 from attempts.limits.models import Event, Scan
-from attempts.protocols import billing_of
+from attempts.limits.worst_case import hold_for
 from attempts.values.reservation import STUDENT_ROLES
 from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.errors import Forbidden, LimitReached, Refusal
 from pricing.tariff import Tariff
-from pricing.units import INPUT, OUTPUT
 
 # The Retry-After of a refusal that will pass once the calls in flight have ended.
 BRIEF_WAIT_SECONDS = 2
@@ -64,7 +63,7 @@ class Admission:
             hold = 0
             for cap in rules.caps:
                 if cap.currency:
-                    hold = _hold(attempt, cap, tariff)
+                    hold = hold_for(attempt, cap, tariff)
                 if not (cap.spares_students and attempt.role in STUDENT_ROLES):
                     self._check(cap, rules, hold if cap.currency else 1)
             if rules.in_flight is not None and self._in_flight(attempt) >= rules.in_flight:
@@ -160,34 +159,3 @@ class Admission:
         return [
             Event(guild_id=cap.scope.guild_id, identity=identity, message=message, at=self._now)
         ]
-
-
-def _hold(attempt: AttemptRow, cap: Cap, tariff: Tariff | None) -> int:
-    output_tokens = attempt.max_output_tokens
-    if output_tokens is None:
-        output_tokens = settings.HOLD_OUTPUT_TOKENS
-    billing = billing_of(attempt.endpoint)
-    needed = [INPUT] if tariff is None or _is_billed_by_tokens(attempt, tariff) else []
-    if needed and output_tokens and billing.has_output and not billing.free_output:
-        needed.append(OUTPUT)
-    if (
-        tariff is None
-        or attempt.currency != cap.currency
-        or any(tariff.usual_price(unit) is None for unit in needed)
-    ):
-        units = " and ".join(unit.label.lower() for unit in needed)
-        raise Forbidden(
-            f"{cap.title} admits only calls that it can price. Give {attempt.model} a rate in "
-            f"{cap.currency}{f', with a price for {units}' if units else ''}.",
-            "rate_not_configured",
-        )
-    input_tokens = attempt.max_input_tokens
-    if input_tokens is None:
-        input_tokens = settings.HOLD_INPUT_TOKENS
-    return tariff.worst_case_micros(input_tokens, output_tokens if billing.has_output else 0)
-
-
-def _is_billed_by_tokens(attempt: AttemptRow, tariff: Tariff) -> bool:
-    """Each endpoint reports tokens. A call that someone else makes may be billed by other units."""
-    expects_tokens = attempt.endpoint or attempt.max_input_tokens or attempt.max_output_tokens
-    return bool(expects_tokens) or tariff.prices(INPUT) or tariff.prices(OUTPUT)
