@@ -39,7 +39,7 @@ def stuck_holds(guild_id: str) -> list[AttemptRow]:
     overdue = call_deadline_before(clock.now())
     stuck = (
         attempts_in(guild_id, holding)
-        .filter(~Q(outcome__in=PENDING) | Q(started_at__lt=overdue))
+        .filter(~Q(outcome__in=PENDING) | Q(started_at__lt=overdue, details__isnull=True))
         .filter(started_at__gte=clock.midnight(month_start))
         .exclude(hold_micros=0)
     )

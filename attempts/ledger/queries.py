@@ -8,6 +8,7 @@ from django.db.models import Count, Q, QuerySet, Sum
 
 from attempts.ledger.models import Attempt, Total
 from attempts.ledger.totals import MEASURES, TotalRow
+from attempts.limits.deadline import call_deadline_before
 from attempts.values.rows import DIMENSIONS, AttemptRow
 from costledger import clock
 from costledger.db.fields import ExactSum
@@ -84,6 +85,12 @@ def attempts_in(guild_id: str, totals: QuerySet[Total]) -> QuerySet[Attempt]:
 
 def pending_attempts(guild_id: str, since: datetime) -> QuerySet[Attempt]:
     return Attempt.objects.of(guild_id).filter(completed_at__isnull=True, started_at__gte=since)
+
+
+def overdue_attempts(guild_id: str, since: datetime) -> QuerySet[Attempt]:
+    """They will not report back. A pending attempt has details only if its work ends later."""
+    started_by = call_deadline_before(clock.now())
+    return pending_attempts(guild_id, since).filter(started_at__lt=started_by, details__isnull=True)
 
 
 def models_in_use(guild_id: str) -> list[tuple[str, str]]:

@@ -15,6 +15,7 @@ from attempts.ledger.costing import Costing, with_rate
 from attempts.ledger.transaction import LedgerTransaction
 from attempts.limits.deadline import call_deadline_before
 from attempts.limits.models import Scan
+from attempts.limits.worst_case import WorstCase
 from attempts.values import rows
 from attempts.values.completion import CLIENT_LEFT, WITHDRAWN, Completion
 from attempts.values.reservation import Reservation
@@ -92,7 +93,8 @@ class Reserve(_Opening, kw_only=True):
             ledger.admission.admit_to_scan(scan)
         rules = account.rules_for(attempt.key, attempt.operator_paid)
         tariff = tariff_of(attempt.rate_id, attempt.list_discount)
-        attempt.hold_micros = ledger.admission.admit(attempt, rules, tariff)
+        worst_case = WorstCase(attempt, self.item, tariff)
+        attempt.hold_micros = ledger.admission.admit(attempt, rules, worst_case)
         return ledger.put(None, rows.dispatched(attempt, self.claim) if self.claim else attempt)
 
 

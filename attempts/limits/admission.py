@@ -21,12 +21,11 @@ from attempts.limits.meters import (
     read_meters,
 )
 from attempts.limits.models import Event, Scan
-from attempts.limits.worst_case import hold_for
+from attempts.limits.worst_case import WorstCase
 from attempts.values.reservation import STUDENT_ROLES
 from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.errors import Forbidden, LimitReached, Refusal
-from pricing.tariff import Tariff
 
 # The Retry-After of a refusal that will pass once the calls in flight have ended.
 BRIEF_WAIT_SECONDS = 2
@@ -54,7 +53,7 @@ class Admission:
         self._refused: set[tuple[Rules, Cap]] = set()
         self._flight_start = call_deadline_before(now)
 
-    def admit(self, attempt: AttemptRow, rules: Rules, tariff: Tariff | None) -> int:
+    def admit(self, attempt: AttemptRow, rules: Rules, worst_case: WorstCase) -> int:
         """Return the hold that the attempt takes, or raise the refusal."""
         try:
             if rules.tasks is not None and attempt.task not in rules.tasks:
@@ -63,7 +62,7 @@ class Admission:
             hold = 0
             for cap in rules.caps:
                 if cap.currency:
-                    hold = hold_for(attempt, cap, tariff)
+                    hold = worst_case.micros(cap)
                 if not (cap.spares_students and attempt.role in STUDENT_ROLES):
                     self._check(cap, rules, hold if cap.currency else 1)
             if rules.in_flight is not None and self._in_flight(attempt) >= rules.in_flight:

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from msgspec import Meta
 
+from attempts.values.bounds import Bounds
 from costledger.wire import Body, Count, Label, ModelName
 
 Purpose = Literal["general", "moderation", "rule_test", "credential_validation"]
@@ -30,3 +31,9 @@ class Reservation(Body, kw_only=True):
     scan_id: UUID | None = None
     max_input_tokens: Count | None = None
     max_output_tokens: Count | None = None
+
+
+class BoundedReservation(Reservation, kw_only=True):
+    """Of a request that we have read ourselves."""
+
+    bounds: Bounds = Bounds()

@@ -108,6 +108,11 @@ class AttemptRow(Dimensions, gc=False):
     def is_pending(self) -> bool:
         return self.outcome in PENDING
 
+    @property
+    def is_awaited(self) -> bool:
+        """The provider has taken on work that ends later, and we ask it for the result."""
+        return self.is_pending and self.details is not None
+
     def is_claimed_by(self, claim: str) -> bool:
         return self.outcome == "dispatching" and self.claim == claim
 
