@@ -10,7 +10,7 @@ from costledger.errors import Invalid
 from guilds.changes import audit, expire_cached_terms, locked
 from guilds.models import HOUSE
 from guilds.presets import PRESETS
-from pricing.catalogue import sources
+from pricing.catalogue import clouds, sources
 from pricing.catalogue.sources import Catalogue
 from pricing.models import LIST, Listing, Rate
 from pricing.rates import matching
@@ -57,10 +57,10 @@ def update(catalogue: Catalogue, actor: str, vendors: Collection[str] = VENDORS)
 def _read(data: bytes, wanted: Collection[str]) -> dict[str, dict[str, _Model]]:
     read: dict[str, dict[str, _Model]] = {}
     try:
-        for vendor in genai_prices.vendors_in(decode_sheet(data)):
-            for model in vendor["models"] if vendor["id"] in wanted else ():
-                name = wire.convert(model["id"], wire.ModelName, "A model's id")
-                read.setdefault(vendor["id"], {}).setdefault(name, _read_model(vendor, model))
+        vendors = genai_prices.vendors_in(decode_sheet(data))
+        for seller, vendor, model in clouds.offered_by(vendors, wanted):
+            name = wire.convert(model["id"], wire.ModelName, "A model's id")
+            read.setdefault(seller, {}).setdefault(name, _read_model(vendor, model))
     except (*NOT_THIS_SHAPE, re.error) as error:
         raise Invalid(f"This is not genai-prices' catalogue: {error!r:.200}") from None
     if not read:

@@ -13,7 +13,7 @@ from pricing.money import MILLION
 from pricing.rates.matching import check, matches
 from pricing.rates.shapes import WEEKDAYS, ServiceTier
 from pricing.sheets.offers import Listed, Offer
-from pricing.units import SYNONYMS, UNITS
+from pricing.units import OUTPUT, SYNONYMS, UNITS
 
 SOURCE = "Imported from genai-prices"
 MAX_CHANGES = 100
@@ -31,8 +31,12 @@ _ENDINGS = {
 }
 _CONSTRAINTS = {"start_date", "start_time", "end_time"}
 _FREE = {"input_mtok": 0, "output_mtok": 0}
-# What vendors charge for a pinned region, which the catalogue does not say.
-_REGION_FACTORS = {"anthropic": {"us": Decimal("1.1")}}
+# What vendors charge for a pinned region, which the catalogue does not say. The first that fits.
+_REGION_FACTORS = (
+    ("anthropic", "", "us", Decimal("1.1")),
+    ("vertex", r"claude-(3|4-|v?[12]|(opus|sonnet)-4-[01]$)", "regional", Decimal(1)),
+    ("vertex", "claude", "regional", Decimal("1.1")),
+)
 
 
 def is_catalogue(parsed: Any) -> bool:
@@ -89,7 +93,9 @@ def timeline(vendor: Fields, model: Fields) -> list[tuple[date | None, Offer]]:
             unchanged = {key: price for key, price in usual.items() if key not in fields}
             prices += (each for each in _prices(unchanged, when, offer) if not each.unit.is_fee)
             prices += _prices(fields, when, offer)
-        prices += list(_in_regions(prices, offer.vendor))
+        if "-tts" in offer.model:
+            prices += list(_as_audio(prices))
+        prices += list(_in_regions(prices, offer))
         offer.set_prices(f"{SOURCE} ({offer.vendor[:60]})", prices)
         for doubt in _doubts(options, variants, day, offer):
             offer.leave_out(doubt)
@@ -187,9 +193,18 @@ def _prices(fields: Fields, when: dict[str, str], offer: Offer) -> Iterator[List
             yield Listed(unit, price, per, None, when or None)
 
 
-def _in_regions(prices: list[Listed], vendor: str) -> Iterator[Listed]:
-    for region, factor in _REGION_FACTORS.get(vendor, {}).items():
-        for each in prices:
-            if not each.unit.is_fee and type(each.price) in (int, Decimal):
-                when = (each.when or {}) | {"region": region}
-                yield each._replace(price=each.price * factor, when=when)
+def _in_regions(prices: list[Listed], offer: Offer) -> Iterator[Listed]:
+    for vendor, models, region, factor in _REGION_FACTORS:
+        if vendor == offer.vendor and re.match(models, offer.model):
+            for each in prices:
+                if not each.unit.is_fee and type(each.price) in (int, Decimal):
+                    when = (each.when or {}) | {"region": region}
+                    yield each._replace(price=each.price * factor, when=when)
+            return
+
+
+def _as_audio(prices: list[Listed]) -> Iterator[Listed]:
+    """A model that only speaks has its price listed as that of any output."""
+    audio = UNITS["outputAudioTokens"]
+    if all(each.unit is not audio for each in prices):
+        yield from (each._replace(unit=audio) for each in prices if each.unit is OUTPUT)
