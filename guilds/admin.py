@@ -140,6 +140,25 @@ class GuildAdmin(admin.ModelAdmin):
 
 
 class ProviderForm(forms.ModelForm):
+    alias_lines = forms.CharField(
+        label="Aliases",
+        required=False,
+        widget=forms.Textarea({"rows": 4, "cols": 80, "placeholder": "support-bot = gpt-4o"}),
+        help_text="One on each line: a deployment's name or an ARN, = and the model to price it as.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        aliases = sorted(self.instance.aliases.items())
+        self.initial["alias_lines"] = "\n".join(f"{alias} = {model}" for alias, model in aliases)
+
+    def clean_alias_lines(self) -> dict[str, str]:
+        lines = filter(str.strip, self.cleaned_data["alias_lines"].splitlines())
+        pairs = (line.partition("=") for line in lines)
+        aliases = {alias.strip(): model.strip() for alias, _, model in pairs}
+        _checked(providers.check_aliases, aliases)
+        return aliases
+
     def clean_name(self) -> str:
         return _checked(wire.convert, self.cleaned_data["name"], wire.Name)
 
@@ -155,7 +174,8 @@ class ProviderForm(forms.ModelForm):
 @admin.register(Provider)
 class ProviderAdmin(admin.ModelAdmin):
     form = ProviderForm
-    list_display = fields = ["name", "protocol", "base_url", "preset", "list_prices"]  # type: ignore[assignment]
+    list_display = ["name", "protocol", "base_url", "preset", "list_prices"]
+    fields = [*list_display, "alias_lines"]
     actions = None
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
@@ -171,6 +191,7 @@ class ProviderAdmin(admin.ModelAdmin):
             preset=obj.preset,
             list_prices=obj.list_prices,
         ).pk
+        providers.set_aliases(obj.name, form.cleaned_data["alias_lines"], request.user.username)
 
     def delete_model(self, request: Any, obj: Provider) -> None:
         with locked(HOUSE):

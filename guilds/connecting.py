@@ -119,7 +119,7 @@ def _stands_for(provider: Provider, preset: Preset) -> bool:
 
 
 def _store_secret(principal: Principal, provider: Provider, secret: str) -> bool:
-    secret = providers.clean_secret(secret)
+    secret = providers.clean_secret(secret, provider.protocol)
     if keys.looks_like_key(secret):
         raise Invalid("That is a costledger key. Give the provider's own.")
     stored = providers.find_credential(principal.guild.id, provider)

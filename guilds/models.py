@@ -124,6 +124,7 @@ class Provider(models.Model):
     list_prices = models.BooleanField(
         default=False, help_text="Use the preset's list prices for models that have no rate."
     )
+    aliases = models.JSONField(default=dict, editable=False)  # The model that each stands for.
 
     class Meta:
         db_table = "providers"

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 from urllib.parse import urlsplit
 
-from costledger.errors import NotFound
+from costledger.errors import Invalid, NotFound
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Quirks:
     only_max_tokens: bool = False  # It refuses the newer name, `max_completion_tokens`.
     refuses_stream_options: bool = False  # It sends a stream's usage unasked.
     states_cost: bool = False  # The cost in its replies is what it bills, in USD.
+    min_audio_seconds: int = 0  # It bills a shorter transcription as this long.
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,13 @@ class Preset:
     protocol: str = "openai"  # Which also says in what header the key goes.
     quirks: Quirks = Quirks()
 
+    def address(self, given: str | None) -> str:
+        if given is None and not self.base_url:
+            raise Invalid(f"{self.label} has no usual address. Give your own resource's.")
+        return self.base_url if given is None else given
 
-def _remote(name: str, label: str, address: str, vendor: str = "", **quirks: bool) -> Preset:
+
+def _remote(name: str, label: str, address: str, vendor: str = "", **quirks: Any) -> Preset:
     variable = f"{name.upper()}_API_KEY"
     return Preset(name, label, f"https://{address}", variable, vendor, quirks=Quirks(**quirks))
 
@@ -45,10 +52,35 @@ _ALL = (
         "anthropic",
         protocol="anthropic",
     ),
+    Preset(
+        "gemini",
+        "Gemini API",
+        "https://generativelanguage.googleapis.com",
+        "GEMINI_API_KEY",
+        "google",
+        protocol="gemini",
+    ),
+    Preset(
+        "vertex",
+        "Vertex AI",
+        "https://aiplatform.googleapis.com",
+        "GOOGLE_API_KEY",
+        "vertex",
+        protocol="gemini",
+    ),
+    Preset("azure", "Azure OpenAI", "", "AZURE_OPENAI_API_KEY", "azure", protocol="azure"),
+    Preset(
+        "bedrock",
+        "Amazon Bedrock",
+        "https://bedrock-runtime.us-east-1.amazonaws.com",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "aws",
+        protocol="bedrock",
+    ),
     Preset("jev", "Jev", "https://api.typesafe.ai", "TYPESAFE_API_KEY", "typesafe", protocol="jev"),
     _remote("openrouter", "OpenRouter", "openrouter.ai/api/v1", "openrouter", states_cost=True),
     _remote("xai", "xAI", "api.x.ai/v1", "x-ai", states_cost=True),
-    _remote("groq", "Groq", "api.groq.com/openai/v1", "groq"),
+    _remote("groq", "Groq", "api.groq.com/openai/v1", "groq", min_audio_seconds=10),
     _remote(
         "mistral",
         "Mistral",
@@ -91,7 +123,8 @@ def get_preset(name: str) -> Preset:
 @cache
 def _by_host() -> dict[str | None, Preset]:
     """A local address says nothing of what listens there."""
-    return {urlsplit(each.base_url).hostname: each for each in _ALL if each.quirks.needs_key}
+    remote = (each for each in _ALL if each.quirks.needs_key and each.base_url)
+    return {urlsplit(each.base_url).hostname: each for each in remote}
 
 
 def preset_of(name: str, base_url: str) -> Preset | None:

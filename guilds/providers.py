@@ -3,13 +3,15 @@
 from django.db.models import QuerySet
 from django.dispatch import Signal
 
-from costledger import clock, keyring, wire
+from costledger import clock, cloud_keys, keyring, wire
 from costledger.addresses import Secret, clean_base_url
 from costledger.errors import Conflict, Invalid, NotFound
 from guilds.changes import audit, expire_cached_access, expire_cached_terms, locked
 from guilds.keys import is_ours
 from guilds.models import HOUSE, Credential, Provider
 from guilds.presets import get_preset
+
+MAX_ALIASES = 1000
 
 # Sent before a provider first takes list prices, for the app that keeps them.
 list_prices_wanted = Signal()
@@ -67,7 +69,7 @@ def add_from_preset(
     return save_provider(
         name,
         preset.protocol,
-        preset.base_url if base_url is None else base_url,
+        preset.address(base_url),
         actor,
         new=True,
         preset=preset.name,
@@ -117,13 +119,45 @@ def get_provider(name: str) -> Provider:
     return provider
 
 
-def clean_secret(secret: str) -> str:
+def set_alias(provider_name: str, alias: str, model: str, actor: str) -> None:
+    """Say which model a deployment's name or an ARN stands for. An empty `model` forgets that."""
+    with locked(HOUSE):
+        aliases = get_provider(provider_name).aliases | {alias: model}
+        set_aliases(provider_name, {name: each for name, each in aliases.items() if each}, actor)
+
+
+def set_aliases(provider_name: str, aliases: dict[str, str], actor: str) -> None:
+    check_aliases(aliases)
+    with locked(HOUSE):
+        provider = get_provider(provider_name)
+        for alias in sorted(aliases.keys() | provider.aliases.keys()):
+            if (model := aliases.get(alias)) != provider.aliases.get(alias):
+                details = {"name": provider.name, "alias": alias, "model": model}
+                audit(HOUSE, actor, "provider.alias_set", **details)
+        Provider.objects.filter(pk=provider.pk).update(aliases=aliases)
+        expire_cached_terms(HOUSE)
+
+
+def check_aliases(aliases: dict[str, str]) -> None:
+    if len(aliases) > MAX_ALIASES:
+        raise Invalid(f"A provider may have {MAX_ALIASES:,} aliases.")
+    for alias, model in aliases.items():
+        wire.convert(alias, wire.ModelName, "An alias")
+        wire.convert(model, wire.ModelName, f"The model of {alias}")
+
+
+def clean_secret(secret: str, protocol: str) -> str:
     secret = secret.strip()
+    if protocol == "gemini" and cloud_keys.is_service_account(secret):
+        return cloud_keys.clean_service_account(secret)
+    if protocol == "bedrock":
+        cloud_keys.key_pair_in(secret)
     return secret and wire.convert(secret, Secret, "The provider's key")
 
 
 def set_credential(guild_id: str, provider_name: str, secret: str, actor: str) -> None:
-    provider, secret = get_provider(provider_name), clean_secret(secret)
+    provider = get_provider(provider_name)
+    secret = clean_secret(secret, provider.protocol)
     if not secret and provider.quirks.needs_key:
         raise Invalid("The provider's key is empty.")
     if is_ours(secret):

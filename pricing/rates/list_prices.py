@@ -23,6 +23,10 @@ class ListPrices:
     def providers(self) -> dict[str, Provider]:
         return {provider.name: provider for provider in Provider.objects.all()}
 
+    def meaning_of(self, alias: str, provider_name: str) -> str | None:
+        provider = self.providers.get(provider_name)
+        return provider.aliases.get(alias) if provider else None
+
     def listing_of(self, provider_name: str) -> Listing | None:
         provider = self.providers.get(provider_name)
         if not (provider and provider.list_prices):
@@ -46,7 +50,7 @@ class ListPrices:
         """The catalogue's names for the model and its vendor."""
         if not (model and (listing := self.listing_of(provider))):
             return None
-        names = self._names
+        names, model = self._names, self.meaning_of(model, provider) or model
         if (key := (model, listing.vendor)) not in names:
             if len(names) > MAX_REMEMBERED_NAMES:
                 names = self._names = {}

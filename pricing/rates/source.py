@@ -1,6 +1,6 @@
 """Which revision prices an attempt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from guilds.models import HOUSE
@@ -29,6 +29,11 @@ class PriceSource:
     def discount_at(self, provider: str, *, operator_paid: bool = False) -> int:
         return self._discounts.get((HOUSE if operator_paid else self.own.guild_id, provider), 0)
 
+    def _names_of(self, model: str, provider: str) -> Iterator[str]:
+        yield model
+        if meant := self.lists.meaning_of(model, provider):
+            yield meant
+
     def rate_for(
         self,
         model: str,
@@ -43,9 +48,11 @@ class PriceSource:
 
         `discount` is one that an attempt already has, in place of today's.
         """
-        own = None if operator_paid else self.own.in_force(model, provider, at, saved_by)
-        if typed := own or self.house.in_force(model, provider, at, saved_by):
-            return typed
+        books = (self.house,) if operator_paid else (self.own, self.house)
+        for name in self._names_of(model, provider):
+            for book in books:
+                if typed := book.in_force(name, provider, at, saved_by):
+                    return typed
         listed = self.lists.in_force(model, provider, at, saved_by)
         if discount is None:
             discount = self.discount_at(provider, operator_paid=operator_paid)

@@ -60,7 +60,7 @@ class OperatorForm(ConnectForm):
         if name.startswith(_PRESET):
             preset = get_preset(name.removeprefix(_PRESET))
             return PresetChoice(
-                preset, base_url or preset.base_url, self.cleaned_data["list_prices"]
+                preset, preset.address(base_url or None), self.cleaned_data["list_prices"]
             )
         if base_url:
             raise Invalid(f"{name} has its address. For another, choose under “Add a provider”.")

@@ -49,7 +49,9 @@ def _given_secret(preset: Preset) -> tuple[str, str]:
     secret, source = os.environ.get(preset.key_variable, "").strip(), preset.key_variable
     if not secret or keys.looks_like_key(secret):
         secret, source = read_secret(None), "standard input"
-    return "" if keys.looks_like_key(secret) else providers.clean_secret(secret), source
+    if keys.looks_like_key(secret):
+        return "", source
+    return providers.clean_secret(secret, preset.protocol), source
 
 
 def _typed_secret(preset: Preset) -> str:

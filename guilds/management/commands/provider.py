@@ -29,6 +29,11 @@ class Command(commands.Command):
         change.add_argument("--no-preset", dest="preset", action="store_const", const="")
         change.add_argument("--base-url", help="for every guild that uses the provider")
         change.add_argument("--list-prices", action=BooleanOptionalAction)
+        alias = self.add_action(parser, self.alias)
+        alias.add_argument("name")
+        alias.add_argument("alias", nargs="?", help="a deployment's name, or an ARN")
+        alias.add_argument("model", nargs="?", help="the model that it stands for")
+        alias.add_argument("--remove", action="store_true")
         self.add_action(parser, self.list)
         self.add_action(parser, self.presets).set_defaults(needs_database=False)
 
@@ -69,6 +74,22 @@ class Command(commands.Command):
         preset = f"the preset {provider.preset}" if provider.preset else "no preset"
         self.note(f"{name} is at {provider.base_url}, with {preset} and {_pricing(provider)}.")
 
+    def alias(
+        self, name: str, alias: str | None, model: str | None, remove: bool, **_: Any
+    ) -> None:
+        """Say which model a name stands for, and so how it is priced. With no alias, list them."""
+        aliases = providers.get_provider(name).aliases
+        if alias is None and not remove:
+            for each in sorted(aliases):
+                self.stdout.write(f"{each}\t{aliases[each]}")
+            return
+        if alias is None or bool(model) == remove:
+            raise Invalid("Give the alias, and either its model or --remove.")
+        if remove and alias not in aliases:
+            raise Invalid(f"{name} has no alias {alias[:200]!r}.")
+        providers.set_alias(name, alias, model or "", COMMAND_LINE)
+        self.note(f"{alias} is priced as {model or 'itself'} from now on.")
+
     def list(self, **_: Any) -> None:
         """Print each provider's name, protocol and address, and its preset if it has one."""
         for provider in Provider.objects.all():
@@ -79,7 +100,13 @@ class Command(commands.Command):
         """Print the presets."""
         headings = ["preset", "protocol", "address", "key", "list prices"]
         rows = [
-            [p.name, p.protocol, p.base_url, p.key_variable or "-", "yes" if p.vendor else "no"]
+            [
+                p.name,
+                p.protocol,
+                p.base_url or "-",
+                p.key_variable or "-",
+                "yes" if p.vendor else "no",
+            ]
             for p in PRESETS.values()
         ]
         self.stdout.write(table(headings, rows, text_columns=len(headings)))
