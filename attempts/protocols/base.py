@@ -1,34 +1,35 @@
-"""What a protocol's module defines: the protocol, its endpoints, and a reader of each one's replies."""
+"""What a protocol's module defines: its endpoints, and a reader of each one's replies."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import msgspec
+from msgspec.structs import replace
 
-from attempts.protocols import bounds
+from attempts.protocols.bounds import Demand, demand_of
 from attempts.protocols.decoding import dig, members_of, model_name, value_of
 from attempts.protocols.meter import Meter
 from attempts.protocols.placeholders import forget_placeholders
-from attempts.values.completion import AUTHENTICATION_FAILED, OUT_OF_CREDIT, Completion, Ending
+from attempts.protocols.routes import Target, pattern_of
+from attempts.values.completion import Awaiting, Completion, Ending
 from attempts.values.costs import Billing
 from attempts.values.gaps import Gap
 from attempts.values.reservation import AnalysisKind
+from costledger import wire
+from costledger.errors import Invalid
 
-_ERROR_TYPES = {
-    401: "authentication_error",
-    403: "permission_error",
-    404: "not_found_error",
-    413: "request_too_large",
-    429: "rate_limit_error",
-    424: "api_error",
-}
-# What the body of a 429 holds when waiting will not help.
-_OUT_OF_CREDIT = re.compile(
-    b"insufficient_quota|credit_balance_exhausted|_spend_limit_exceeded"
-    b"|organization_usage_limit_exceeded|enforced_spend_limit_reached"
+if TYPE_CHECKING:
+    from attempts.protocols.later import Results
+    from attempts.protocols.protocol import Protocol
+    from attempts.protocols.streams import Stream
+
+# They choose the account or the version of the API, so a later question must repeat them.
+_LASTING_HEADERS = (
+    *("openai-organization", "openai-project", "openai-beta"),
+    *("anthropic-workspace-id", "anthropic-version", "anthropic-beta"),
 )
+_OBJECT_ID = re.compile(pattern_of("{id}"), re.ASCII)
 
 
 @dataclass(slots=True)
@@ -40,9 +41,16 @@ class Request:
     is_stream: bool = False
     output_cap: int | None = None  # For each choice.
     choices: int = 1
-    attachments: int = 0
+    uploads: Sequence[bytes] = field(default=(), repr=False)  # The files of a multipart body.
+    target: Target = field(default_factory=Target)
+    is_background: bool = False
+    unpriced_extras: tuple[str, ...] = ()  # That it turns on, and that no reply counts.
+    min_audio_seconds: int = 0  # That the provider bills.
+    is_stored: bool = False  # The provider keeps its reply, though it would not by default.
+    units: dict[str, int] = field(default_factory=dict)  # Those that the request settles.
     analysis_kind: AnalysisKind | None = None
     fallbacks: tuple[str, ...] | None = None  # As on a `Completion`.
+    bills_declined: bool = False  # A model that hands over to a fallback may be billed too.
     # What it asks for, in case the reply does not say.
     service_tier: Any = None
     region: Any = None
@@ -66,9 +74,12 @@ class ReplyReader:
 
     def __init__(self, request: Request) -> None:
         self.request = request
+        self.headers: Mapping[str, str] = {}  # The reply's.
         self.served_model: Any = None
         self.ended = False  # The stream's last event has arrived.
+        self.is_ending = False  # What more arrives must wait for the commit.
         self.failed = False
+        self.awaited_id: Any = None  # Of work that the provider goes on with.
 
     def read_whole(self, body: bytes) -> str:
         """Return the code of what is wrong with the answer, if anything."""
@@ -85,6 +96,14 @@ class ReplyReader:
     def meter(self) -> Meter:
         raise NotImplementedError
 
+    def objects_made(self) -> Iterable[Any]:
+        """The ids of what the provider now stores."""
+        return ()
+
+    def error_event(self, protocol: "Protocol", code: str, message: str) -> bytes:
+        """An event on which the protocol's SDK raises."""
+        return b"event: error\ndata: %b\n\n" % protocol.error_body(500, code, message)
+
     def completion(self, outcome: Ending, error: str = "", *gaps: Gap) -> Completion:
         """Of a call that the provider took on."""
         meter = self.meter()
@@ -93,79 +112,68 @@ class ReplyReader:
         if self.request.allows_search and meter.has_work and "webSearches" not in meter.counts:
             meter.gaps.append(Gap.SEARCH_COUNT)
         meter.gaps[:0] = gaps  # First, because only so many are kept and holds depend on these.
-        return self._completion(meter, outcome, error)
+        ended = self._completion(meter, outcome, error)
+        if self.request.target.is_shared:
+            ended = replace(ended, made=tuple(filter(is_object_id, self.objects_made())))
+        if is_object_id(self.awaited_id):
+            ended = replace(ended, outcome="uncertain", awaits=self._where_to_ask())
+        return ended
+
+    def _where_to_ask(self) -> Awaiting:
+        target = self.request.target
+        headers = {name: target.headers[name] for name in _LASTING_HEADERS & target.headers.keys()}
+        path = f"{target.path}/{self.awaited_id}"
+        return Awaiting(self.awaited_id, path, target.query, headers, target.caller_used_bearer)
 
     def rejection(self, error: str) -> Completion:
         """Of a call that got an HTTP error, for which a count of zero is true."""
         return self._completion(self.meter(), "failure", error)
 
     def _completion(self, meter: Meter, outcome: Ending, error: str) -> Completion:
-        served = meter.served_model or model_name(self.served_model)
+        # Azure's body may only repeat the name of the deployment.
+        named = self.headers.get("x-ms-served-model") or self.served_model
+        served = meter.served_model or model_name(named)
         return meter.completion(outcome, error, served, self.request.fallbacks)
 
 
 class Endpoint:
+    """One kind of billed call. Several routes, of several protocols, may lead to it."""
+
     name: ClassVar[str]  # Stored on attempts.
-    path: ClassVar[str]
     reader: ClassVar[type[ReplyReader]]
     billing: ClassVar[Billing] = Billing()
-    json_part: ClassVar[str] = ""  # If it takes multipart bodies, the part that holds the JSON.
-    can_refer_elsewhere: ClassVar[bool] = True
-    protocol: "Protocol"
+    takes_forms: ClassVar[bool] = False  # Multipart bodies.
+    json_part: ClassVar[str] = ""  # The part that holds the JSON, where the fields do not.
 
-    def read_request(self, json: bytes) -> Request:
+    def read_request(self, json: bytes, target: Target) -> Request:
         raise NotImplementedError
 
-    def max_input_tokens(self, request: Request, if_unknown: int) -> int:
-        """`if_unknown` stands for content that the provider fetches or already holds."""
-        is_open_ended = self.can_refer_elsewhere and bounds.refers_elsewhere(request.json)
-        own = bounds.max_input_tokens(request.json, request.attachments)
-        return own + if_unknown if is_open_ended else own
+    def demand(self, request: Request, if_unknown: int) -> Demand:
+        """`if_unknown` input tokens stand for content that the provider fetches or holds."""
+        return demand_of(request, if_unknown)
 
-    def error_event(self, code: str, message: str) -> bytes:
-        """An event on which the protocol's SDK raises."""
-        return b"event: error\ndata: %b\n\n" % self.protocol.error_body(500, code, message)
+    def framing(self, request: Request, headers: Mapping[str, str]) -> "type[Stream] | None":
+        """How a reply with these headers streams, if not as server-sent events."""
+        return None
+
+    def results(
+        self, state: bytes, awaiting: Awaiting, headers: Mapping[str, str]
+    ) -> "Results | None":
+        """From the provider's account of work that ends later. None until it has ended."""
+        return None
 
 
-class Protocol:
-    name: ClassVar[str]
-    label: ClassVar[str]
-    sdk_header: ClassVar[str] = ""  # One that only its SDK sends.
-    base_path: ClassVar[str] = ""  # The start of its paths that its SDK takes as part of the base.
-    default_model: ClassVar[str] = ""
-    base_url_variable: ClassVar[str]  # Where its SDK looks for its two settings.
-    key_variable: ClassVar[str]
+def model_in(target: Target, in_body: str | None = None) -> str:
+    """The provider goes by the path, where that names a model."""
+    if model := target.model:
+        return wire.convert(model, wire.ModelName, "model")
+    if in_body is None:
+        raise Invalid("Object missing required field `model`")
+    return in_body
 
-    def __init__(self, *endpoints: Endpoint) -> None:
-        self.endpoints = endpoints
-        for endpoint in endpoints:
-            endpoint.protocol = self
 
-    def url(self, base_url: str, path: str) -> str:
-        return base_url + path.removeprefix(self.base_path)
-
-    def authenticate(self, headers: dict[str, str], secret: str, caller_used_bearer: bool) -> None:
-        headers["authorization"] = f"Bearer {secret}"
-
-    def minimal_payload(self) -> dict[str, Any]:
-        """The cheapest real request to its first endpoint, but for the model."""
-        raise NotImplementedError
-
-    def error_fields(self, kind: str, code: str, message: str) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def error_body(self, status: int, code: str, message: str) -> bytes:
-        """One of our own errors, in the shape that the protocol's SDK can read."""
-        kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
-        return msgspec.json.encode(self.error_fields(kind, code, message))
-
-    def http_error(self, status: int, body: bytes) -> str:
-        """A short code of our own, because a provider's message can echo the request."""
-        if status == 401:
-            return AUTHENTICATION_FAILED
-        if status == 402 or (status == 429 and _OUT_OF_CREDIT.search(body)):
-            return OUT_OF_CREDIT
-        return f"http_{status}"
+def is_object_id(value: Any) -> bool:
+    return type(value) is str and _OBJECT_ID.fullmatch(value) is not None
 
 
 def positive(value: Any) -> int | None:

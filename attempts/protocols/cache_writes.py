@@ -41,6 +41,6 @@ def _lifetimes_in(request: Any) -> Iterator[str]:
             unvisited += value
         elif type(value) is dict:
             unvisited += value.values()
-            mark = value.get("cache_control")
-            if type(mark) is dict and mark.get("type") == "ephemeral":
+            mark = value.get("cache_control") or value.get("cachePoint")
+            if type(mark) is dict and mark.get("type") in ("ephemeral", "default"):
                 yield str(mark.get("ttl", "5m"))

@@ -6,12 +6,25 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from attempts.protocols.base import Endpoint, Protocol, ReplyReader, Request
-from attempts.protocols.decoding import ABSENT, LooseDecoder, is_collection, value_of
+from attempts.protocols.base import Endpoint, ReplyReader, Request
+from attempts.protocols.bounds import OVERHEAD_TOKENS, Demand
+from attempts.protocols.decoding import (
+    ABSENT,
+    LooseDecoder,
+    dig,
+    is_collection,
+    members_of,
+    value_of,
+)
 from attempts.protocols.meter import Meter, Vocabulary
+from attempts.protocols.protocol import Protocol
+from attempts.protocols.routes import PASSES, Route, Target
 from attempts.values.completion import AUTHENTICATION_FAILED
 from attempts.values.costs import Billing
 from costledger import wire
+
+PATH = "/v1/systemone"
+MAX_IMAGE_TOKENS = 6272  # What it bills for its largest image.
 
 _USAGE = Vocabulary(
     {"inputTokens": ("input_tokens",), "outputTokens": ("output_tokens",)}, free="total_tokens"
@@ -54,32 +67,33 @@ class _Reader(ReplyReader):
 
 class SystemOne(Endpoint):
     name = "systemone"
-    path = "/v1/systemone"
     reader = _Reader
     billing = Billing(free_output=True)
+    takes_forms = True
     json_part = "request"
-    can_refer_elsewhere = False
 
-    def read_request(self, json: bytes) -> Request:
-        envelope = wire.decode(json, _Envelope)
-        return request_for(
-            envelope.model, json, value_of(envelope.questions), bool(envelope.assets)
-        )
+    def read_request(self, json: bytes, target: Target) -> Request:
+        asked = wire.decode(json, _Envelope)
+        return request_for(asked.model, json, value_of(asked.questions), bool(asked.assets), target)
+
+    def demand(self, request: Request, if_unknown: int) -> Demand:
+        return Demand(max_input_tokens(request.json, len(request.uploads)))
 
 
 class Jev(Protocol):
     name = "jev"
     label = "Jev"
-    sdk_header = "x-typesafe-sdk"
+    sdk_headers = ("x-typesafe-sdk",)
+    only_kind = SystemOne.name
     default_model = "jev-latest"
     base_url_variable = "TYPESAFE_BASE_URL"
     key_variable = "TYPESAFE_API_KEY"
 
-    def minimal_payload(self) -> dict[str, Any]:
+    def minimal_request(self, model: str, preset: str) -> tuple[str, dict[str, Any]]:
         question = {"type": "noul", "instructions": "Is this a greeting?"}
-        return {"state": "Hi", "questions": {"test": question}}
+        return PATH, {"model": model, "state": "Hi", "questions": {"test": question}}
 
-    def error_fields(self, kind: str, code: str, message: str) -> dict[str, Any]:
+    def error_fields(self, status: int, code: str, message: str) -> dict[str, Any]:
         return {"detail": {"error_type": code, "message": message}}
 
     def http_error(self, status: int, body: bytes) -> str:
@@ -89,15 +103,28 @@ class Jev(Protocol):
 
 
 SYSTEM_ONE = SystemOne()
-JEV = Jev(SYSTEM_ONE)
+JEV = Jev(Route("POST", "/systemone", SYSTEM_ONE), Route("GET", "/models", PASSES))
 
 
-def request_for(model: str, json: bytes, questions: Any, has_images: bool) -> Request:
+def request_for(
+    model: str, json: bytes, questions: Any, has_images: bool, target: Target
+) -> Request:
     return Request(
         model,
         json,
+        target=target,
         analysis_kind="image" if has_images else "text",
         is_valid_answer=partial(answers_are_valid, questions),
+    )
+
+
+def max_input_tokens(json: bytes, attached_images: int = 0) -> int:
+    """A token is at least one byte of text. An image is held at a fixed size, not by its bytes."""
+    assets = value_of((members_of(json) or {}).get("assets", ABSENT))
+    inline = [dig(each, "data_base64") for each in assets.values()] if type(assets) is dict else []
+    sizes = [len(image) for image in inline if type(image) is str]
+    return (
+        OVERHEAD_TOKENS + len(json) - sum(sizes) + (len(sizes) + attached_images) * MAX_IMAGE_TOKENS
     )
 
 

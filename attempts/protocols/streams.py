@@ -1,8 +1,11 @@
-"""Splits server-sent events as they pass, and holds back the last until the attempt is recorded."""
+"""Reads a stream as it passes, and holds back its end until the attempt is recorded."""
 
 import re
+from collections.abc import Mapping
+from types import MappingProxyType
 
 from attempts.protocols.base import Endpoint, ReplyReader, Request
+from attempts.protocols.protocol import Protocol
 from attempts.values.completion import Completion
 from attempts.values.gaps import Gap
 
@@ -15,20 +18,63 @@ def looks_like_events(start: bytes) -> bool:
     return _STREAM_START.match(start) is not None
 
 
-class EventStream:
+class Stream:
+    """As it is, for bytes that say nothing of their bill. Subclasses know a framing."""
+
     def __init__(self, reader: ReplyReader) -> None:
         self.reader = reader
         self.held = bytearray()
         self._partial = bytearray()
+
+    @property
+    def buffered_bytes(self) -> int:
+        return len(self._partial) + len(self.held)
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Return what may go to the client now."""
+        return chunk
+
+    def close(self) -> bytes:
+        """The provider has closed its reply properly."""
+        self.reader.ended = True
+        return b""
+
+    def error_event(self, protocol: Protocol, code: str, message: str) -> bytes | None:
+        """None if only a cut connection can tell the client."""
+        return None
+
+    def _unless_last(self, event: bytes) -> bytes:
+        reader = self.reader
+        if reader.ended or reader.failed or reader.is_ending:
+            self.held += event
+            return b""
+        return event
+
+    def completion(self, interruption: str = "") -> Completion:
+        reader = self.reader
+        if reader.failed:
+            return _failed(reader, "stream_error", Gap.CUT_SHORT)
+        if reader.is_whole(was_interrupted=bool(interruption)):
+            return reader.completion("success")
+        return reader.completion("uncertain", interruption or "stream_incomplete")
+
+
+class EventStream(Stream):
+    """Server-sent events."""
+
+    def __init__(self, reader: ReplyReader) -> None:
+        super().__init__(reader)
         # All so far, until an event shows that this is no whole reply under a stream's name.
         self._unframed: bytearray | None = bytearray()
 
     @property
     def buffered_bytes(self) -> int:
-        return max(len(self._partial) + len(self.held), len(self._unframed or b""))
+        return max(super().buffered_bytes, len(self._unframed or b""))
+
+    def error_event(self, protocol: Protocol, code: str, message: str) -> bytes:
+        return self.reader.error_event(protocol, code, message)
 
     def feed(self, chunk: bytes) -> bytes:
-        """Return the whole events that may go to the client now."""
         if self._unframed is not None:
             self._unframed += chunk
         search_from = max(len(self._partial) - 3, 0)
@@ -41,7 +87,7 @@ class EventStream:
         return b"".join(passed)
 
     def close(self) -> bytes:
-        """The provider has closed its reply properly, perhaps with no blank line at the end."""
+        """There may be no blank line at the end."""
         rest, self._partial = bytes(self._partial), bytearray()
         return self._take(rest)
 
@@ -51,37 +97,44 @@ class EventStream:
             self._unframed = None
             if not reader.read_event(data):
                 return b""
-        if reader.ended or reader.failed:
-            self.held += event
-            return b""
-        return event
+        elif not reader.ended and event.lstrip().startswith(b"{") and self._unframed is None:
+            reader.read_event(event)  # Google reports a failure midway with no framing.
+        return self._unless_last(event)
 
     def completion(self, interruption: str = "") -> Completion:
-        reader = self.reader
         if self._unframed and self._unframed.lstrip().startswith(b"{") and not interruption:
-            return _answered(reader, bytes(self._unframed))
-        if reader.failed:
-            return _failed(reader, "stream_error", Gap.CUT_SHORT)
-        if reader.is_whole(was_interrupted=bool(interruption)):
-            return reader.completion("success")
-        return reader.completion("uncertain", interruption or "stream_incomplete")
+            return answered(self.reader, bytes(self._unframed))
+        return super().completion(interruption)
 
 
-def read_reply(endpoint: Endpoint, request: Request, status: int, body: bytes) -> Completion:
-    """A reply that has arrived whole. Its usage counts, whatever is wrong with the rest."""
+def reader_for(endpoint: Endpoint, request: Request, headers: Mapping[str, str]) -> ReplyReader:
     reader = endpoint.reader(request)
-    if not 200 <= status < 300:
+    reader.headers = headers
+    return reader
+
+
+def read_reply(
+    endpoint: Endpoint,
+    request: Request,
+    body: bytes,
+    headers: Mapping[str, str] = MappingProxyType({}),
+    http_error: str = "",
+) -> Completion:
+    """A reply that has arrived whole. Its usage counts, whatever is wrong with the rest."""
+    reader = reader_for(endpoint, request, headers)
+    if http_error:
         reader.read_whole(body)
-        return reader.rejection(endpoint.protocol.http_error(status, body))
-    if not looks_like_events(body):
-        return _answered(reader, body)
-    stream = EventStream(reader)
+        return reader.rejection(http_error)
+    framing = endpoint.framing(request, headers) or (looks_like_events(body) and EventStream)
+    if not framing:
+        return answered(reader, body)
+    stream = framing(reader)
     stream.feed(body)
     stream.close()
     return stream.completion()
 
 
-def _answered(reader: ReplyReader, body: bytes) -> Completion:
+def answered(reader: ReplyReader, body: bytes) -> Completion:
     error = reader.read_whole(body)
     return _failed(reader, error, Gap.UNREADABLE) if error else reader.completion("success")
 

@@ -29,6 +29,17 @@ class Part(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     waived: bool = False  # The provider reports these counts, and does not bill them.
     rate_id: int | None = None  # The ledger fills this in, where `model` has a rate.
     list_discount: int | None = None  # And this, where that is a list price.
+    calls: int = 1  # How many of a batch's requests it sums. They share one tier of size.
+
+
+class Awaiting(msgspec.Struct, frozen=True, rename="camel"):
+    """Work that the provider goes on with, and how to ask after it."""
+
+    id: str
+    path: str
+    query: str = ""
+    headers: dict[str, str] = {}
+    caller_used_bearer: bool = False
 
 
 class Completion(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -43,6 +54,9 @@ class Completion(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True
     # The other models that the request allowed to answer. Empty if it left the choice open.
     fallbacks: tuple[str, ...] | None = None
     billed_beyond_usage: bool = False  # Format 1 kept this in place of `gaps`.
+    calls: int = 1  # How many of a batch's requests were answered.
+    made: tuple[str, ...] = ()  # The ids of objects that the call left with the provider.
+    awaits: Awaiting | None = None  # With this the attempt does not end yet.
 
     @property
     def final_stated_usd(self) -> Decimal | None:

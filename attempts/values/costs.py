@@ -16,7 +16,7 @@ from costledger.wire import Body
 from pricing.lines import Line
 from pricing.money import MILLION, round_to_micros, to_decimal_string
 from pricing.tariff import Charge, ChargedLine, Tariff
-from pricing.units import OUTPUT
+from pricing.units import OUTPUT, Unit
 from pricing.usage import Quantity, Usage
 
 NO_RATE = "No rate applied to this model when the call began."
@@ -30,6 +30,7 @@ class Billing(NamedTuple):
 
     has_output: bool = True
     free_output: bool = False  # Output is reported, and costs nothing unless a rate says so.
+    output_unit: Unit | None = None  # What its output is, and so what a plain price is for.
 
 
 class Cost(msgspec.Struct, gc=False):
@@ -52,7 +53,7 @@ def with_request_fee(completion: Completion, tariff: Tariff | None) -> Completio
     usage = completion.usage
     if tariff is None or not (usage.is_known or completion.outcome == "success"):
         return completion
-    with_fee = tariff.with_request_fee(usage)
+    with_fee = tariff.with_request_fee(usage, completion.calls)
     return completion if with_fee is usage else msgspec.structs.replace(completion, usage=with_fee)
 
 
@@ -70,6 +71,8 @@ def cost_of(
     own = tariff or _NO_PRICES
     if billing.free_output and tariff and not tariff.prices(OUTPUT):
         own = _with_free_output(tariff)
+    if billing.output_unit and tariff:
+        own = _with_output_as(tariff, billing.output_unit)
     whole = _charge(completion.usage, completion.waived, own, started_at, billing.has_output)
     for part in completion.parts:
         its_tariff = tariff_of(part.rate_id, part.list_discount) if part.model else own
@@ -88,8 +91,20 @@ def _with_free_output(tariff: Tariff) -> Tariff:
     return Tariff([*tariff.lines, Line(OUTPUT, 0, MILLION)])
 
 
-def _charge(usage: Usage, waived: bool, tariff: Tariff, at: datetime, has_output: bool) -> Charge:
-    charge = tariff.charge(usage, at, has_output=has_output)
+@lru_cache(maxsize=1024)
+def _with_output_as(tariff: Tariff, unit: Unit) -> Tariff:
+    if tariff.prices(unit):
+        return tariff
+    copies = (
+        msgspec.structs.replace(line, unit=unit) for line in tariff.lines if line.unit is OUTPUT
+    )
+    return Tariff([*tariff.lines, *copies])
+
+
+def _charge(
+    usage: Usage, waived: bool, tariff: Tariff, at: datetime, has_output: bool, calls: int = 1
+) -> Charge:
+    charge = tariff.charge(usage, at, calls=calls, has_output=has_output)
     if not (waived and usage.is_known):
         return charge
     free = [msgspec.structs.replace(line, price=0, exact=0) for line in charge.lines]
@@ -97,7 +112,7 @@ def _charge(usage: Usage, waived: bool, tariff: Tariff, at: datetime, has_output
 
 
 def _add_part(whole: Charge, part: Part, tariff: Tariff | None, at: datetime) -> None:
-    charge = _charge(part.usage, part.waived, tariff or _NO_PRICES, at, has_output=True)
+    charge = _charge(part.usage, part.waived, tariff or _NO_PRICES, at, True, part.calls)
     whole.lines += [msgspec.structs.replace(line, model=part.model) for line in charge.lines]
     if tariff is None and not part.waived:
         whole.gaps.append(f"{part.model} did part of the work, and has no rate in this currency.")

@@ -21,6 +21,8 @@ class Gap(StrEnum):
     FALLBACK = auto()
     UNNAMED_MODEL = auto()
     OTHER_CURRENCY = auto()
+    STORAGE = auto()
+    UNKNOWN_MODEL = auto()
 
     def about(self, subject: object) -> str:
         """The subject comes from a provider, so only what a name could hold is kept of it."""
@@ -45,6 +47,8 @@ _WORDS = {
     Gap.FALLBACK: "{} answered, and has no rate that ranks with the requested model's.",
     Gap.UNNAMED_MODEL: "The request allowed other models, and the reply does not say which answered.",
     Gap.OTHER_CURRENCY: "The rate of {} is in another currency.",
+    Gap.STORAGE: "The provider also bills for as long as it stores this cache.",
+    Gap.UNKNOWN_MODEL: "{} answered, and has no rate. A deployment's name may mean any model.",
 }
 
 

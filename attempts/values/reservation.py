@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 from uuid import UUID
 
+import msgspec
 from msgspec import Meta
 
 from attempts.values.bounds import Bounds
@@ -36,4 +37,4 @@ class Reservation(Body, kw_only=True):
 class BoundedReservation(Reservation, kw_only=True):
     """Of a request that we have read ourselves."""
 
-    bounds: Bounds = Bounds()
+    bounds: Bounds = msgspec.field(default_factory=Bounds)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, Part
 from attempts.values.costs import Cost
-from attempts.values.gaps import AFTER_ACCEPTANCE, Gap
+from attempts.values.gaps import AFTER_ACCEPTANCE
 from attempts.values.reservation import Reservation
 from pricing.units import COMMON
 from pricing.usage import Quantity, Usage
@@ -224,6 +224,10 @@ def dispatched(attempt: AttemptRow, claim: str) -> AttemptRow:
     return replace(attempt, outcome="dispatching", claim=claim)
 
 
+def awaited(attempt: AttemptRow) -> AttemptRow:
+    return replace(attempt, details={"awaited": True})
+
+
 def completed(attempt: AttemptRow, completion: Completion, cost: Cost, at: datetime) -> AttemptRow:
     usage = completion.total_usage
     ended = replace(
@@ -258,7 +262,7 @@ def _remaining_hold(ended: AttemptRow, completion: Completion) -> int:
     counts_are_final = (
         ended.outcome != "uncertain"
         and ended.output_tokens is not None
-        and Gap.CUT_SHORT not in completion.gaps
+        and AFTER_ACCEPTANCE.isdisjoint(completion.gaps)
     )
     if ended.covered or counts_are_final:
         return 0
