@@ -1,13 +1,14 @@
-"""POST /v1/chat/completions."""
+"""Chat completions, and the plain completions that came before them."""
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
-from attempts.protocols.base import Endpoint, ReplyReader, Request
+from attempts.protocols.base import Endpoint, ReplyReader, Request, positive
 from attempts.protocols.decoding import (
     ABSENT,
     LooseDecoder,
@@ -20,11 +21,14 @@ from attempts.protocols.meter import Meter
 from attempts.protocols.openai.requests import Envelope, asking_for_usage
 from attempts.protocols.openai.usage import read_usage
 from attempts.protocols.placeholders import brings_up_to_date, has_counts, has_output, merge_usage
+from attempts.protocols.protocol import Protocol
+from attempts.protocols.routes import Target
 from attempts.values.gaps import Gap
 from costledger import wire
 
 _FAILED_FINISHES = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")
 _SEARCH_MODEL = re.compile("-search-(preview|api)")
+_UNCAPPED_COMPLETION_TOKENS = 4096  # Servers stop far sooner: OpenAI at 16.
 _GROQ_TOOLS = {"search": "webSearches", "python": "codeExecutions"}
 
 
@@ -35,8 +39,13 @@ class _Kind(msgspec.Struct):
     index: Any = None
 
 
+class _Audio(msgspec.Struct):
+    id: Any = None
+
+
 class _Message(msgspec.Struct):
     annotations: list[_Kind] | None = None
+    audio: _Audio | None = None
     executed_tools: list[_Kind] | None = None
 
 
@@ -50,6 +59,7 @@ class _Choice(msgspec.Struct):
 class _Chunk(msgspec.Struct):
     """Also a whole reply. Its text is skipped, not decoded."""
 
+    id: Any = None
     model: Any = None
     choices: list[_Choice] | None = None
     usage: Any = None
@@ -79,6 +89,7 @@ class _Reader(ReplyReader):
         super().__init__(request)
         self._usage: dict[str, Any] = {}
         self._tools: dict[str, str] = {}
+        self._made: dict[str, None] = {}
 
     def read_whole(self, body: bytes) -> str:
         reply = _decode(body) or _Chunk()
@@ -106,6 +117,8 @@ class _Reader(ReplyReader):
         if not self._finished and (chunk.choices or not chunk.usage):
             self._usage_is_latest = False
         self.served_model = chunk.model or self.served_model
+        if self.request.is_stored and type(chunk.id) is str:
+            self._made[chunk.id] = None
         if chunk.service_tier and chunk.service_tier != "auto":
             self._tier = chunk.service_tier
         if chunk.citations or chunk.search_results or chunk.web_search:
@@ -137,6 +150,8 @@ class _Reader(ReplyReader):
             self._finished = True
             self.failed |= choice.finish_reason in _FAILED_FINISHES
         if message := choice.message or choice.delta:
+            if message.audio and type(message.audio.id) is str:
+                self._made[message.audio.id] = None
             if message.annotations:
                 self._has_sources |= any(
                     each.type == "url_citation" for each in message.annotations
@@ -160,6 +175,12 @@ class _Reader(ReplyReader):
         if self.ended:
             return self._finished or has_usage
         return self._finished and self._usage_is_final and not was_interrupted
+
+    def objects_made(self) -> Iterable[Any]:
+        return self._made
+
+    def error_event(self, protocol: Protocol, code: str, message: str) -> bytes:
+        return b"data: %b\n\n" % protocol.error_body(500, code, message)
 
     def meter(self) -> Meter:
         meter = self._read(self._usage)
@@ -201,15 +222,31 @@ class _Reader(ReplyReader):
 
 class Chat(Endpoint):
     name = "chat"
-    path = "/v1/chat/completions"
     reader = _Reader
 
-    def read_request(self, json: bytes) -> Request:
+    def read_request(self, json: bytes, target: Target) -> Request:
         asked = wire.decode(json, Envelope)
-        request = asked.request(json, asked.max_tokens, asked.max_completion_tokens)
+        request = asked.request(json, target, asked.max_tokens, asked.max_completion_tokens)
         if request.is_stream:
-            request.asking_for_usage = asking_for_usage(json, asked)
+            request.asking_for_usage = asking_for_usage(json, asked, target)
         return request
 
-    def error_event(self, code: str, message: str) -> bytes:
-        return b"data: %b\n\n" % self.protocol.error_body(500, code, message)
+
+class _Prompts(msgspec.Struct):
+    prompt: Any = None
+    best_of: Any = None
+
+
+class Completions(Chat):
+    name = "completions"
+
+    def read_request(self, json: bytes, target: Target) -> Request:
+        request, asked = super().read_request(json, target), wire.decode(json, _Prompts)
+        # A list of numbers is one prompt, given as tokens.
+        are_many = type(asked.prompt) is list and any(
+            type(each) is not int for each in asked.prompt
+        )
+        each = max(request.choices, positive(asked.best_of) or 1)
+        request.choices = each * (len(asked.prompt) if are_many else 1)
+        request.output_cap = request.output_cap or _UNCAPPED_COMPLETION_TOKENS
+        return request

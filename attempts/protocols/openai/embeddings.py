@@ -1,4 +1,4 @@
-"""POST /v1/embeddings."""
+"""Embeddings."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from attempts.protocols.meter import TOTAL_TOKENS, Meter
 from attempts.protocols.openai.requests import Envelope
 from attempts.protocols.openai.usage import read_usage
 from attempts.protocols.placeholders import without_output
+from attempts.protocols.routes import Target
 from attempts.values.costs import Billing
 from attempts.values.gaps import Gap
 from costledger import wire
@@ -27,7 +28,7 @@ class _Reply(msgspec.Struct):
 _decode = LooseDecoder(_Reply)
 
 
-class _Reader(ReplyReader):
+class EmbeddingsReader(ReplyReader):
     _reply = _Reply()
 
     def read_whole(self, body: bytes) -> str:
@@ -51,11 +52,10 @@ class _Reader(ReplyReader):
 
 class Embeddings(Endpoint):
     name = "embeddings"
-    path = "/v1/embeddings"
-    reader = _Reader
+    reader = EmbeddingsReader
     billing = Billing(has_output=False)
 
-    def read_request(self, json: bytes) -> Request:
-        request = wire.decode(json, Envelope).request(json)
+    def read_request(self, json: bytes, target: Target) -> Request:
+        request = wire.decode(json, Envelope).request(json, target)
         request.output_cap = 0
         return request

@@ -6,16 +6,18 @@ from typing import Any
 
 import msgspec
 
-from attempts.protocols.base import Request, fallbacks_in, positive, routes_to_search
+from attempts.protocols.base import Request, fallbacks_in, model_in, positive, routes_to_search
 from attempts.protocols.decoding import dig, value_of
+from attempts.protocols.routes import Target
 from costledger import wire
 
 _OPTIONS_KEY = re.compile(rb'"stream_options"\s*:\s*(null|\{[^{}]*\})')
 _MAX_TRIES = 8
+_API_VERSION = re.compile(r"[?&]api-version=(\d{4}-\d\d)")
 
 
 class Envelope(msgspec.Struct):
-    model: wire.ModelName
+    model: wire.ModelName | None = None
     stream: Any = None
     stream_options: dict[str, Any] | msgspec.UnsetType | None = msgspec.UNSET
     n: Any = None
@@ -23,6 +25,8 @@ class Envelope(msgspec.Struct):
     max_completion_tokens: Any = None
     max_output_tokens: Any = None
     service_tier: Any = None
+    store: Any = None
+    background: Any = None
     background_options: Any = None
     web_search_options: Any = None
     plugins: Any = None
@@ -33,12 +37,15 @@ class Envelope(msgspec.Struct):
     fallbacks: Any = None
     provider_options: Any = msgspec.field(default=None, name="providerOptions")
 
-    def request(self, json: bytes, *caps: Any) -> Request:
-        is_routed = self.route == "fallback" or self.model.rpartition("/")[2] == "auto"
+    def request(self, json: bytes, target: Target, *caps: Any) -> Request:
+        model = model_in(target, self.model)
+        is_routed = self.route == "fallback" or model.rpartition("/")[2] == "auto"
         at_vercel = dig(self.provider_options, "gateway", "models")
         return Request(
-            self.model,
+            model,
             json,
+            target=target,
+            is_stored=self.store is True,
             is_stream=self.stream is True,
             output_cap=max(filter(None, map(positive, caps)), default=None),
             choices=positive(self.n) or 1,
@@ -46,14 +53,20 @@ class Envelope(msgspec.Struct):
             service_tier=self.service_tier,
             completion_window=dig(self.background_options, "completion_window"),
             asks_for_search=self.web_search_options is not None,
-            allows_search=bool(self.enable_search) or routes_to_search(self.model, self.plugins),
+            allows_search=bool(self.enable_search) or routes_to_search(model, self.plugins),
         )
 
 
-def asking_for_usage(json: bytes, asked: Envelope) -> bytes | None:
+def is_old_azure(target: Target) -> bool:
+    """Such a version of its API refuses `stream_options` and `max_completion_tokens`."""
+    version = _API_VERSION.search(target.query)
+    return version is not None and version[1] < "2024-09"
+
+
+def asking_for_usage(json: bytes, asked: Envelope, target: Target) -> bytes | None:
     """The body with `include_usage` set and no other byte changed, or None if it is set already."""
     options = asked.stream_options or {}
-    if options.get("include_usage") is True:
+    if options.get("include_usage") is True or is_old_azure(target):
         return None
     wanted = msgspec.json.encode(options | {"include_usage": True})
     if asked.stream_options is not msgspec.UNSET:
