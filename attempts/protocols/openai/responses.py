@@ -1,6 +1,7 @@
-"""POST /v1/responses."""
+"""Responses, also in the background, and their compaction."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +17,16 @@ from attempts.protocols.decoding import (
     model_name,
     value_of,
 )
+from attempts.protocols.later import Results
 from attempts.protocols.meter import Meter, Vocabulary
 from attempts.protocols.openai.requests import Envelope
 from attempts.protocols.openai.usage import read_usage
 from attempts.protocols.placeholders import brings_up_to_date, has_counts, merge_usage
+from attempts.protocols.protocol import Protocol
+from attempts.protocols.references import named_in
+from attempts.protocols.routes import Target
+from attempts.protocols.streams import read_reply
+from attempts.values.completion import Awaiting
 from attempts.values.gaps import Gap
 from costledger import wire
 
@@ -39,10 +46,17 @@ _FREE_ITEMS = {
     *("reasoning_deadline", "current_time_reminder", "configuration_update"),
 }
 _TOOL_USAGE = Vocabulary({"webSearches": ("web_search.num_requests",)}, free=r"image_gen\..*")
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_LAST_EVENTS = (
+    "response.completed",
+    "response.incomplete",
+    "response.failed",
+    "response.cancelled",
+)
+_UNDER_WAY = ("queued", "in_progress", "cancelling")
 
 
 class _Item(msgspec.Struct):
+    id: Any = None
     type: Any = None
     status: Any = None
     action: Any = None
@@ -50,6 +64,7 @@ class _Item(msgspec.Struct):
 
 
 class _Response(msgspec.Struct):
+    id: Any = None
     model: Any = None
     status: Any = None
     usage: Any = None
@@ -83,14 +98,14 @@ class _Reader(ReplyReader):
 
     def read_whole(self, body: bytes) -> str:
         response = self._take(body)
-        self.ended = response.status not in ("queued", "in_progress")
+        self.ended = response.status not in _UNDER_WAY
         if response.error or response.status in ("failed", "cancelled"):
             return "provider_error"
         return "" if is_collection(response.output) else "invalid_response"
 
     def read_event(self, data: bytes) -> bool:
         event = _decode_event(data) or _Event()
-        self.failed |= event.type in ("error", "response.failed")
+        self.failed |= event.type in ("error", "response.failed", "response.cancelled")
         self.ended = event.type in _LAST_EVENTS
         if is_collection(event.response):
             self._take(event.response)
@@ -101,18 +116,32 @@ class _Reader(ReplyReader):
     def _take(self, data: bytes | Raw) -> _Response:
         response = self._response = _decode_response(data) or _Response()
         self.served_model = response.model or self.served_model
+        goes_on = self.request.is_background and response.status in _UNDER_WAY
+        self.awaited_id = response.id if goes_on else None
         if response.service_tier and response.service_tier != "auto":
             self._tier = response.service_tier
         self._usage_is_latest = brings_up_to_date(self._usage, response.usage)
         self._usage = merge_usage(self._usage, response.usage)
         return response
 
+    def objects_made(self) -> Iterable[Any]:
+        items = self._items(Meter())
+        within = named_in(value_of(self._response.output))
+        return self._response.id, *(item.id for item in items), *within
+
+    def error_event(self, protocol: Protocol, code: str, message: str) -> bytes:
+        """With the event's own fields, and the `error` object that makes the SDK raise."""
+        own = {"type": "error", "code": code, "message": message, "param": None}
+        fields = own | protocol.error_fields(500, code, message)
+        return b"event: error\ndata: %b\n\n" % msgspec.json.encode(fields)
+
     def meter(self) -> Meter:
         meter = read_usage(self._usage, self.request, self.served_model, self._tier)
         if self._usage and not (self.ended and self._usage_is_latest):
             meter.gaps.append(Gap.CUT_SHORT)
         window = dig(self._response.background_options, "completion_window")
-        if window or self.request.completion_window:  # It is discounted, and no line can say so.
+        # A later window is discounted, and no line can say so.
+        if (window or self.request.completion_window or "soonest") != "soonest":
             meter.gaps.append(Gap.UNREAD.about("completion_window"))
         self._meter_tools(meter)
         return meter
@@ -173,20 +202,24 @@ class _Reader(ReplyReader):
 
 class Responses(Endpoint):
     name = "responses"
-    path = "/v1/responses"
     reader = _Reader
 
-    def read_request(self, json: bytes) -> Request:
+    def read_request(self, json: bytes, target: Target) -> Request:
         asked = wire.decode(json, Envelope)
-        return asked.request(json, asked.max_output_tokens)
+        request = asked.request(json, target, asked.max_output_tokens)
+        request.is_background = asked.background is True
+        return request
 
-    def error_event(self, code: str, message: str) -> bytes:
-        """With the event's own fields, and the `error` object that makes the SDK raise."""
-        own = {"type": "error", "code": code, "message": message, "param": None}
-        fields = own | self.protocol.error_fields("api_error", code, message)
-        return b"event: error\ndata: %b\n\n" % msgspec.json.encode(fields)
+    def results(
+        self, state: bytes, awaiting: Awaiting, headers: Mapping[str, str]
+    ) -> Results | None:
+        """A response repeats all that its bill needs of the request."""
+        response = _decode_response(state)
+        if response is None or response.id != awaiting.id or response.status in (None, *_UNDER_WAY):
+            return None
+        request = Request(model_name(response.model), state, target=Target(is_shared=True))
+        return Results(read_reply(self, request, state, headers))
 
 
 class Compaction(Responses):
     name = "compaction"
-    path = "/v1/responses/compact"
