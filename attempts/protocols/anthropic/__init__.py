@@ -1,32 +1,52 @@
-"""Anthropic's Messages API."""
+"""Anthropic's API."""
 
 from typing import Any
 
-from attempts.protocols.anthropic.messages import Messages
-from attempts.protocols.base import Protocol
+from attempts.protocols.anthropic.batches import MESSAGES, MessageBatch
+from attempts.protocols.protocol import Outgoing, Protocol, error_type
+from attempts.protocols.routes import LISTS, MAKES, PASSES, Free, Route
 
 
 class Anthropic(Protocol):
     name = "anthropic"
     label = "Anthropic"
-    sdk_header = "anthropic-version"
+    sdk_headers = ("anthropic-version",)
+    only_kind = MESSAGES.name
     base_url_variable = "ANTHROPIC_BASE_URL"
     key_variable = "ANTHROPIC_API_KEY"
 
-    def authenticate(self, headers: dict[str, str], secret: str, caller_used_bearer: bool) -> None:
+    def authenticate(self, outgoing: Outgoing, secret: str) -> None:
         """The caller's SDK knows which of the two headers its version of the API takes."""
-        headers.setdefault("anthropic-version", "2023-06-01")
-        if caller_used_bearer:
-            super().authenticate(headers, secret, caller_used_bearer)
+        outgoing.headers.setdefault("anthropic-version", "2023-06-01")
+        if outgoing.target.caller_used_bearer:
+            super().authenticate(outgoing, secret)
         else:
-            headers["x-api-key"] = secret
+            outgoing.headers["x-api-key"] = secret
 
-    def minimal_payload(self) -> dict[str, Any]:
-        return {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 16}
+    def minimal_request(self, model: str, preset: str) -> tuple[str, dict[str, Any]]:
+        messages = [{"role": "user", "content": "Hi"}]
+        return "/v1/messages", {"model": model, "messages": messages, "max_tokens": 16}
 
-    def error_fields(self, kind: str, code: str, message: str) -> dict[str, Any]:
-        return {"type": "error", "error": {"type": kind, "code": code, "message": message}}
+    def error_fields(self, status: int, code: str, message: str) -> dict[str, Any]:
+        error = {"type": error_type(status), "code": code, "message": message}
+        return {"type": "error", "error": error}
 
 
-MESSAGES = Messages()
-ANTHROPIC = Anthropic(MESSAGES)
+BATCH = MessageBatch()
+_WATCHES_BATCH = Free(watches=BATCH, links_to_results=True)
+
+ANTHROPIC = Anthropic(
+    Route("POST", "/messages", MESSAGES),
+    Route("POST", "/messages/batches", BATCH),
+    Route("POST", "/messages/count_tokens", PASSES),
+    Route("GET", "/models", PASSES),
+    Route("GET", "/models/{name}", PASSES),
+    Route("GET", "/messages/batches", Free(is_private=True, links_to_results=True)),
+    Route("GET DELETE", "/messages/batches/{id}", _WATCHES_BATCH),
+    Route("POST", "/messages/batches/{id}/cancel", _WATCHES_BATCH),
+    Route("GET", "/messages/batches/{id}/results", PASSES),
+    Route("POST", "/files", MAKES),
+    Route("GET", "/files", LISTS),
+    Route("GET DELETE", "/files/{id}", PASSES),
+    Route("GET", "/files/{id}/content", PASSES),
+)

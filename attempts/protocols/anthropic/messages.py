@@ -1,8 +1,10 @@
-"""POST /v1/messages."""
+"""Anthropic's messages, which Vertex and Bedrock serve too."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 
 from attempts.protocols.anthropic.usage import read_usage, settle_refusal, still_standing
 from attempts.protocols.base import (
@@ -10,12 +12,15 @@ from attempts.protocols.base import (
     ReplyReader,
     Request,
     fallbacks_in,
+    model_in,
     positive,
     routes_to_search,
 )
-from attempts.protocols.decoding import LooseDecoder, dig
+from attempts.protocols.decoding import ABSENT, LooseDecoder, dig, value_of
 from attempts.protocols.meter import Meter
 from attempts.protocols.placeholders import merge_usage, without_output
+from attempts.protocols.references import named_in
+from attempts.protocols.routes import Target
 from attempts.values.gaps import Gap
 from costledger import wire
 
@@ -32,11 +37,13 @@ _METERED_TOOLS = {
 
 
 class _Envelope(msgspec.Struct):
-    model: wire.ModelName
+    model: wire.ModelName | None = None
     stream: Any = None
     max_tokens: Any = None
     speed: Any = None
     inference_geo: Any = None
+    thread: Any = None
+    diagnostics: Any = None
     plugins: Any = None
     fallbacks: Any = None
     models: Any = None  # OpenRouter's fallbacks.
@@ -46,11 +53,13 @@ class _Block(msgspec.Struct):
     type: Any = None
     name: Any = None
     trigger: Any = None
+    content: Raw = ABSENT
 
 
 class _Message(msgspec.Struct):
     """Also the `delta` of a `message_delta`."""
 
+    id: Any = None
     model: Any = None
     usage: Any = None
     error: Any = None
@@ -71,7 +80,7 @@ class _Event(msgspec.Struct):
 _decode_message, _decode_event = LooseDecoder(_Message), LooseDecoder(_Event)
 
 
-class _Reader(ReplyReader):
+class MessageReader(ReplyReader):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._usage: dict[str, Any] = {}
@@ -79,6 +88,7 @@ class _Reader(ReplyReader):
         self._tools: list[str] = []
         self._hops: list[Any] = []
         self._stop = _Message()
+        self._made: list[Any] = []
 
     def read_whole(self, body: bytes) -> str:
         message = _decode_message(body) or _Message()
@@ -106,6 +116,7 @@ class _Reader(ReplyReader):
     def _take(self, message: _Message, usage: Any) -> None:
         self.served_model = message.model or self.served_model
         self._has_container |= bool(message.container)
+        self._made += self.request.is_stored and message.id, dig(message.container, "id")
         if message.stop_reason:
             self._stop = message
         self._usage = merge_usage(still_standing(self._usage, usage), usage)
@@ -117,6 +128,11 @@ class _Reader(ReplyReader):
             self._tools.append(str(block.name))
         elif block.type == "fallback":
             self._hops.append(dig(block.trigger, "category"))
+        elif self.request.target.is_shared and str(block.type).endswith("execution_tool_result"):
+            self._made += named_in(value_of(block.content))
+
+    def objects_made(self) -> Iterable[Any]:
+        return self._made
 
     def meter(self) -> Meter:
         meter = read_usage(self._usage, self.request, self._hops)
@@ -159,18 +175,21 @@ def _code_is_free(request: Request) -> bool:
 
 class Messages(Endpoint):
     name = "messages"
-    path = "/v1/messages"
-    reader = _Reader
+    reader = MessageReader
 
-    def read_request(self, json: bytes) -> Request:
+    def read_request(self, json: bytes, target: Target) -> Request:
         asked = wire.decode(json, _Envelope)
+        model = model_in(target, asked.model)
         return Request(
-            asked.model,
+            model,
             json,
+            target=target,
+            is_stored=asked.thread is not None or asked.diagnostics is not None,
             is_stream=asked.stream is True,
             output_cap=positive(asked.max_tokens),
             fallbacks=fallbacks_in(asked.fallbacks, asked.models),
+            bills_declined=bool(asked.fallbacks),
             service_tier=asked.speed,
             region=asked.inference_geo,
-            allows_search=routes_to_search(asked.model, asked.plugins),
+            allows_search=routes_to_search(model, asked.plugins),
         )

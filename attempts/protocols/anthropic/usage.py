@@ -18,7 +18,8 @@ def read_usage(usage: Any, request: Request, hops: list[Any]) -> Meter:
     meter = read_counts(usage, request)
     said = meter.values
     meter.set_service_tier(said.get("service_tier"), said.get("speed", request.service_tier))
-    meter.set_region(said.get("inference_geo") or request.region)
+    where = said.get("inference_geo")
+    meter.set_region(request.region if where in (None, "", "not_available") else where)
     stated_costs.read(meter, usage)
     if said.get("fallback_credit.status.type") == "redeemed":
         meter.gaps.append(Gap.UNREAD.about("fallback_credit"))
