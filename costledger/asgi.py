@@ -25,7 +25,7 @@ _probes = health.Probes(_gateway.is_ready)
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "lifespan":
         await _lifespan(receive, send)
-    elif scope["path"].startswith(("/v1/", "/p/")):
+    elif _gateway.serves(scope["path"]):
         await _gateway(scope, receive, send)
     elif scope["path"] in health.PATHS:
         await _probes(scope, send)

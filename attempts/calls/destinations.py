@@ -11,7 +11,8 @@ from django.db import Error as DatabaseError
 from attempts.calls.journal import LedgerJournal
 from attempts.dispatch.dispatcher import Upstream
 from attempts.ledger.callers import caller_for
-from attempts.protocols.base import Protocol
+from attempts.protocols import PROTOCOLS
+from attempts.protocols.protocol import Protocol
 from attempts.values.completion import AUTHENTICATION_FAILED, Completion
 from costledger.db.transactions import in_thread
 from costledger.errors import AccountingUnavailable, Invalid
@@ -55,11 +56,16 @@ def destination_for(
     credential = providers.choose_credential(
         principal.guild.id, protocol.name, provider_name, shared=principal.is_service
     )
-    provider, secret = credential.provider, providers.reveal(credential)
-    upstream = Upstream(
-        provider.name, protocol, provider.base_url, secret, provider.quirks.refuses_stream_options
+    return Destination(
+        LedgerJournal(caller_for(principal, credential)), upstream_for(credential), credential
     )
-    return Destination(LedgerJournal(caller_for(principal, credential)), upstream, credential)
+
+
+def upstream_for(credential: Credential) -> Upstream:
+    provider, secret = credential.provider, providers.reveal(credential)
+    protocol = PROTOCOLS[provider.protocol]
+    protocol.load(secret)
+    return Upstream(provider.name, protocol, provider.base_url, secret, provider.quirks)
 
 
 def _look_up(

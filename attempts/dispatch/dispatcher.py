@@ -2,17 +2,27 @@
 
 import asyncio
 import os
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
 
 from attempts.dispatch import transport
 from attempts.dispatch.transport import ReplyTooLarge, Response, Transport
-from attempts.protocols import base
 from attempts.protocols.base import Endpoint, Request
-from attempts.protocols.streams import EventStream, looks_like_events, read_reply
+from attempts.protocols.protocol import Outgoing
+from attempts.protocols.protocol import Protocol as ProviderProtocol
+from attempts.protocols.routes import Target
+from attempts.protocols.streams import (
+    EventStream,
+    Stream,
+    looks_like_events,
+    read_reply,
+    reader_for,
+)
 from attempts.values.completion import CLIENT_LEFT, Completion
 from attempts.values.reservation import Reservation
+from guilds.presets import Quirks
 
 # Enough of a reply to tell events from JSON.
 SNIFFED_BYTES = 9
@@ -38,7 +48,9 @@ class Listener(Protocol):
 
     async def is_gone(self) -> bool: ...
 
-    async def open(self, record: Any, response: Response, deadline: asyncio.Timeout) -> None: ...
+    async def open(
+        self, record: Any, response: Response, stream: Stream, deadline: asyncio.Timeout
+    ) -> None: ...
 
     async def write(self, events: bytes) -> None: ...
 
@@ -46,19 +58,19 @@ class Listener(Protocol):
 @dataclass(frozen=True)
 class Upstream:
     name: str
-    protocol: base.Protocol
+    protocol: ProviderProtocol
     base_url: str
     secret: str = field(repr=False)  # Empty for a provider that needs no key.
-    refuses_stream_options: bool = False
+    quirks: Quirks = field(default_factory=Quirks)
 
-    def url(self, path: str) -> str:
-        return self.protocol.url(self.base_url, path)
-
-    def headers(self, given: dict[str, str], caller_used_bearer: bool) -> dict[str, str]:
-        headers = {"content-type": "application/json", **given, "accept-encoding": "identity"}
+    def outgoing(self, method: str, target: Target, body: bytes = b"") -> Outgoing:
+        usual = {"content-type": "application/json"} if body else {}
+        headers = {**usual, **target.headers, "accept-encoding": "identity"}
+        outgoing = Outgoing(method, self.base_url, target.path, target, headers, body)
+        self.protocol.address(outgoing)
         if self.secret:
-            self.protocol.authenticate(headers, self.secret, caller_used_bearer)
-        return headers
+            self.protocol.authenticate(outgoing, self.secret)
+        return outgoing
 
 
 @dataclass(slots=True)
@@ -68,9 +80,6 @@ class Call:
     request: Request
     body: bytes = field(repr=False)  # As it is sent, which may be compressed or multipart.
     deadline_seconds: float
-    headers: dict[str, str] = field(default_factory=dict, repr=False)
-    query: str = ""
-    caller_used_bearer: bool = False
 
 
 @dataclass(slots=True)
@@ -78,6 +87,7 @@ class Reply:
     completion: Completion
     response: Response | None = None  # None unless a whole reply or a stream arrived.
     body: bytes = field(default=b"", repr=False)  # Of a stream, only the events held back.
+    is_cut: bool = False  # A stream stopped early, and has no event of its own to say so.
 
 
 @dataclass(slots=True)
@@ -102,27 +112,41 @@ class Dispatcher:
         if listener and await listener.is_gone():
             reply = Reply(Completion("failure", CLIENT_LEFT))
         else:
-            reply = await self._exchange(upstream, call, listener, record)
+            reply = await self._exchange(journal, upstream, call, listener, record)
         return Dispatched(reply, await journal.finalize(call.reservation.id, reply.completion))
 
+    async def send(
+        self, upstream: Upstream, method: str, target: Target, body: bytes = b""
+    ) -> Response:
+        """With no record: for a request that costs nothing. Release the response once it is read."""
+        outgoing = upstream.outgoing(method, target, body)
+        return await self.transport.send(method, outgoing.url, outgoing.headers, body)
+
     async def _exchange(
-        self, upstream: Upstream, call: Call, listener: Listener | None, record: object
+        self,
+        journal: Journal[Any],
+        upstream: Upstream,
+        call: Call,
+        listener: Listener | None,
+        record: object,
     ) -> Reply:
-        url = upstream.url(call.endpoint.path) + call.query
         response, stream, interruption = None, None, ""
         try:
             async with asyncio.timeout(call.deadline_seconds) as deadline:
-                headers = upstream.headers(call.headers, call.caller_used_bearer)
-                response = await self.transport.send("POST", url, headers, call.body)
-                is_stream, start = await _peek(response, call.request) if listener else (False, b"")
-                if listener and is_stream:
-                    stream = EventStream(call.endpoint.reader(call.request))
-                    await listener.open(record, response, deadline)
-                    await _relay(start, response, stream, listener)
-                else:
+                response = await self.send(upstream, "POST", call.request.target, call.body)
+                framing, start = await _peek(response, call) if listener else (None, b"")
+                if not (listener and framing):
                     body = await transport.read_whole(response, start)
-                    completion = read_reply(call.endpoint, call.request, response.status, body)
-                    return Reply(completion, response, body)
+                    return Reply(_read(upstream, call, response, body), response, body)
+                stream = framing(reader_for(call.endpoint, call.request, response.headers))
+                await listener.open(record, response, stream, deadline)
+                is_unnoted = call.request.is_background
+                async for events in _relay(start, response, stream):
+                    if is_unnoted and stream.reader.awaited_id:
+                        # Once the client has the id it may ask after the work, or leave.
+                        await journal.finalize(call.reservation.id, stream.completion())
+                        is_unnoted = False
+                    await listener.write(events)
         except transport.NETWORK_ERRORS as error:
             interruption = transport.error_code(error)
         finally:
@@ -130,31 +154,43 @@ class Dispatcher:
                 response.release()
         if stream is None:
             return Reply(Completion("uncertain", interruption))
-        return Reply(stream.completion(interruption), response, bytes(stream.held))
+        completion, reader = stream.completion(interruption), stream.reader
+        is_cut = completion.outcome == "uncertain" and not (reader.ended or reader.failed)
+        return Reply(completion, response, bytes(stream.held), is_cut)
 
 
-async def _peek(response: Response, request: Request) -> tuple[bool, bytes]:
-    """Whether the reply is a stream, and what was read to tell. Some servers mislabel theirs."""
-    if not 200 <= response.status < 300:
-        return False, b""
+def _read(upstream: Upstream, call: Call, response: Response, body: bytes) -> Completion:
+    error = (
+        ""
+        if transport.is_success(response)
+        else upstream.protocol.http_error(response.status, body)
+    )
+    return read_reply(call.endpoint, call.request, body, response.headers, error)
+
+
+async def _peek(response: Response, call: Call) -> tuple[type[Stream] | None, bytes]:
+    """How the reply streams, if it does, and what was read to tell. Some servers mislabel theirs."""
+    if not transport.is_success(response):
+        return None, b""
     if response.headers.get("content-type", "").startswith("text/event-stream"):
-        return True, b""
-    if not request.is_stream:
-        return False, b""
+        return EventStream, b""
+    framing = call.endpoint.framing(call.request, response.headers)
+    if framing or not call.request.is_stream:
+        return framing, b""
     start = b""
     while len(start.lstrip()) < SNIFFED_BYTES and not looks_like_events(start):
         if len(start) > MAX_LEADING_BLANKS or not (chunk := await response.content.readany()):
             break
         start += chunk
-    return looks_like_events(start), start
+    return EventStream if looks_like_events(start) else None, start
 
 
-async def _relay(start: bytes, response: Response, stream: EventStream, listener: Listener) -> None:
-    await listener.write(stream.feed(start))
+async def _relay(start: bytes, response: Response, stream: Stream) -> AsyncIterator[bytes]:
+    yield stream.feed(start)
     while not stream.reader.ended:
         if not (chunk := await response.content.readany()):
-            await listener.write(stream.close())
+            yield stream.close()
             return
-        await listener.write(stream.feed(chunk))
+        yield stream.feed(chunk)
         if stream.buffered_bytes > transport.MAX_REPLY_BYTES:
             raise ReplyTooLarge

@@ -1,5 +1,7 @@
 """HTTP to providers. It follows no redirect, keeps no cookie, and never resends a POST."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from functools import cached_property, lru_cache
 from urllib.request import getproxies, proxy_bypass
 
@@ -10,6 +12,7 @@ from yarl import URL
 from attempts.values.completion import NEVER_CONNECTED
 
 MAX_REPLY_BYTES = 64 * 2**20
+LINES_READ_BYTES = 32 * 2**10
 CONNECT_TIMEOUT_SECONDS = 10
 # Shorter than most servers keep an idle connection, so that none closes under a request.
 KEEPALIVE_SECONDS = 4
@@ -77,6 +80,27 @@ async def read_whole(response: Response, start: bytes = b"") -> bytes:
         chunks.append(chunk)
         size += len(chunk)
     raise ReplyTooLarge
+
+
+async def read_lines(response: Response) -> AsyncIterator[bytes]:
+    """Of a file of any size. Blank ones are left out."""
+    partial = bytearray()
+    async for chunk in response.content.iter_chunked(LINES_READ_BYTES):
+        partial += chunk
+        if b"\n" in chunk:
+            *lines, rest = bytes(partial).split(b"\n")
+            partial = bytearray(rest)
+            for line in filter(bytes.strip, lines):
+                yield line
+            await asyncio.sleep(0)  # Let other calls run.
+        elif len(partial) > MAX_REPLY_BYTES:
+            raise ReplyTooLarge
+    if partial.strip():
+        yield bytes(partial)
+
+
+def is_success(response: Response) -> bool:
+    return 200 <= response.status < 300
 
 
 def error_code(error: BaseException) -> str:

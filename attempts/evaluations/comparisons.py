@@ -11,8 +11,9 @@ from msgspec import Meta
 
 from attempts.dispatch.dispatcher import Call, Reply
 from attempts.dispatch.retries import retry_delay
-from attempts.protocols import bounds, jev
+from attempts.protocols import jev
 from attempts.protocols.jev import SYSTEM_ONE
+from attempts.protocols.routes import Target
 from attempts.values.reservation import AnalysisKind, Purpose, Reservation, Role, RuleIds
 from costledger.wire import Body, Label, ModelName, Name
 
@@ -164,11 +165,12 @@ class Run:
             task=request.task,
             role=request.role,
             scan_id=request.scan_id,
-            max_input_tokens=bounds.max_input_tokens(body),
+            max_input_tokens=jev.max_input_tokens(body),
         )
         headers = {"typesafe-danger-zone-images": "true"} if assets else {}
-        asked = jev.request_for(request.model, body, questions, bool(assets))
-        return Call(SYSTEM_ONE, reservation, asked, body, CALL_DEADLINE_SECONDS, headers)
+        target = Target(jev.PATH, headers=headers)
+        asked = jev.request_for(request.model, body, questions, bool(assets), target)
+        return Call(SYSTEM_ONE, reservation, asked, body, CALL_DEADLINE_SECONDS)
 
 
 def calls_needed(comparisons: list[Comparison]) -> int:
