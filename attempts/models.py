@@ -4,11 +4,13 @@ from attempts.alerts.models import AlertChannel
 from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, Hosting, RequestHour, SettledRequest
 from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total, Tracking
+from attempts.ledger.stored import AwaitedWork, StoredObject
 from attempts.limits.models import Event, Limit, Meter, QuotaDay, Scan
 
 __all__ = [
     "AlertChannel",
     "Attempt",
+    "AwaitedWork",
     "Deduction",
     "Evaluation",
     "Event",
@@ -22,6 +24,7 @@ __all__ = [
     "RequestHour",
     "Scan",
     "SettledRequest",
+    "StoredObject",
     "Total",
     "Tracking",
 ]

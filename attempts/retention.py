@@ -19,6 +19,7 @@ from attempts.evaluations import store
 from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, RequestHour, SettledRequest
 from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total
+from attempts.ledger.stored import StoredObject
 from attempts.ledger.totals import MEASURES
 from attempts.limits.meters import EVER, key_of_scan
 from attempts.limits.models import Event, Meter, QuotaDay, Scan
@@ -86,6 +87,7 @@ def _expiries(day: date, long_ago: date) -> Iterator[_Expiry]:
     yield _Expiry(LegacyDay.across_guilds.all(), "day", long_ago)
     yield _Expiry(Event.across_guilds.all(), "at", long_ago_moment)
     yield _Expiry(GpuInterval.across_guilds.exclude(ended_at=None), "ended_at", long_ago_moment)
+    yield _Expiry(StoredObject.across_guilds.exclude(kept_until=None), "kept_until", clock.today())
     yield _Expiry(Invitation.across_guilds.all(), "expires_at", clock.now())
 
 

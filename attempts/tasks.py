@@ -4,7 +4,7 @@ from celery import signals
 
 from attempts import retention
 from attempts.alerts import delivery
-from attempts.calls import local_journal
+from attempts.calls import awaited, local_journal
 from attempts.evaluations import store, worker
 from costledger.celery import app, is_stopping, one_at_a_time
 from guilds import directory
@@ -19,6 +19,11 @@ def run_evaluations() -> None:
 @one_at_a_time
 def deliver_alerts() -> None:
     delivery.deliver_due_events(is_stopping)
+
+
+@app.task
+def check_awaited_work() -> None:
+    awaited.check_due_work()
 
 
 @app.task

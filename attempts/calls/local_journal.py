@@ -110,7 +110,10 @@ def _forget(job: Job, step: Finalize, path: Path) -> None:
     [stored], usage = job.results, step.completion.total_usage
     if isinstance(stored, Refusal):
         _log_unsaved(step, stored.detail)
-    elif (stored.input_tokens, stored.output_tokens) != (usage.input_tokens, usage.output_tokens):
+    elif step.completion.awaits is None and (stored.input_tokens, stored.output_tokens) != (
+        usage.input_tokens,
+        usage.output_tokens,
+    ):
         _log_unsaved(step, "The attempt had been ended with other counts.")
     try:
         path.unlink(missing_ok=True)

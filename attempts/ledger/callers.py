@@ -22,8 +22,8 @@ def caller_for(principal: Principal, credential: Credential | None = None) -> Ca
 
 
 def endpoints_by_provider() -> dict[str | None, str]:
-    """A caller's own call names no endpoint, but its provider's protocol may have only one."""
-    only = {name: p.endpoints[0].name for name, p in PROTOCOLS.items() if len(p.endpoints) == 1}
+    """A caller's own call names no endpoint, but its provider's protocol may have one kind."""
+    only = {name: each.only_kind for name, each in PROTOCOLS.items() if each.only_kind}
     providers = Provider.objects.filter(protocol__in=only).values_list("name", "protocol")
     return defaultdict(str, {name: only[protocol] for name, protocol in providers})
 

@@ -26,6 +26,7 @@ CostSource = Literal["rate", "list", "provider"]
 WAIVED = "(waived)"
 
 _PENDING = "The call has not reported back."
+_AWAITED = "The provider is still working on it."
 _NEVER_SENT = "The call was never sent."
 
 
@@ -86,7 +87,12 @@ class Costing:
     def _as_answered(self, completion: Completion) -> tuple[AttemptRow, str]:
         """With the rate of the model that answered, or else its own and any gap in that."""
         attempt, served = self._attempt, completion.served_model
-        if served == attempt.model:
+        provider = (
+            self._prices.lists.providers.get(attempt.provider) if served != attempt.model else None
+        )
+        if served == attempt.model or (
+            provider and attempt.rate_id and attempt.model in provider.aliases
+        ):
             return attempt, ""
         for name, rate in self._named_rates(served, completion):
             if name == attempt.model and attempt.rate_id:
@@ -95,6 +101,13 @@ class Costing:
                 if self._would_escape_budget(rate):
                     return attempt, Gap.OTHER_CURRENCY.about(served)
                 return with_rate(attempt, rate), ""
+        if (
+            served
+            and provider
+            and provider.protocol == "azure"
+            and attempt.list_discount is not None
+        ):
+            return attempt, Gap.UNKNOWN_MODEL.about(served)
         return attempt, _fallback_gap(attempt, completion)
 
     def _named_rates(self, model: str, completion: Completion) -> list[tuple[str, Rate]]:
@@ -153,6 +166,8 @@ def _cost(attempt: AttemptRow, completion: Completion) -> Cost:
 
 def recomputed_cost(attempt: AttemptRow) -> Cost:
     """From what the attempt stores, and the revisions that it names."""
+    if attempt.is_awaited:
+        return Cost(None, [], [_AWAITED])
     if attempt.is_pending or not attempt.claim:
         return Cost(None, [], [_PENDING if attempt.is_pending else _NEVER_SENT])
     return _cost(attempt, attempt.completion)

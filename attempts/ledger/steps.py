@@ -3,6 +3,7 @@
 reserved --> dispatching --> success | failure | uncertain
 reserved --> failure (cancelled, never sent)
 dispatching --> failure (our own call, which we did not send after all)
+dispatching --> dispatching (the provider goes on with the work, and is asked later)
 """
 
 from datetime import datetime
@@ -12,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from attempts.ledger.costing import Costing, with_rate
+from attempts.ledger.stored import AwaitedWork, objects_of
 from attempts.ledger.transaction import LedgerTransaction
 from attempts.limits.deadline import call_deadline_before
 from attempts.limits.models import Scan
@@ -22,7 +24,6 @@ from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import Conflict, Forbidden, NotFound
 from guilds.changes import audit
-from pricing.rates.book import tariff_of
 from pricing.usage import UNKNOWN_USAGE
 
 RECORDED_CLAIM = "recorded"
@@ -92,8 +93,7 @@ class Reserve(_Opening, kw_only=True):
                 raise Forbidden(f"This scan is {scan.state}.", f"scan_{scan.state}")
             ledger.admission.admit_to_scan(scan)
         rules = account.rules_for(attempt.key, attempt.operator_paid)
-        tariff = tariff_of(attempt.rate_id, attempt.list_discount)
-        worst_case = WorstCase(attempt, self.item, tariff)
+        worst_case = WorstCase(attempt, self.item, account.prices)
         attempt.hold_micros = ledger.admission.admit(attempt, rules, worst_case)
         return ledger.put(None, rows.dispatched(attempt, self.claim) if self.claim else attempt)
 
@@ -132,6 +132,13 @@ class Finalize(msgspec.Struct):
                 "attempt_not_dispatched",
                 "An attempt that was never dispatched can only end as a failure with no usage.",
             )
+        if (made := self.completion.made) and attempt.operator_paid:
+            ledger.objects_made += objects_of(
+                attempt.guild_id, attempt.provider, made, by_call=True
+            )
+        if awaiting := self.completion.awaits:
+            ledger.work_awaited.append(AwaitedWork.of(attempt, awaiting))
+            return ledger.put(attempt, rows.awaited(attempt))
         costing = Costing.under(ledger.account(self.caller), attempt, saved_by=attempt.started_at)
         ended = costing.ended(self.completion, ledger.now)
         if self.by_dispatcher and ended.error in (CLIENT_LEFT, WITHDRAWN):

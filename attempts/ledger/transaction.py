@@ -12,6 +12,7 @@ from django.db import connection
 from attempts.ledger.accounts import Account, caps_of, open_accounts
 from attempts.ledger.models import Attempt
 from attempts.ledger.queries import count_pending
+from attempts.ledger.stored import AwaitedWork, StoredObject, save_objects
 from attempts.ledger.totals import TotalChanges
 from attempts.limits.admission import Admission
 from attempts.limits.caps import Cap
@@ -74,6 +75,8 @@ class LedgerTransaction:
         self._stored = {(attempt.guild_id, attempt.uuid): attempt for attempt in self.loaded}
         self._changed: dict[tuple[str, UUID], AttemptRow] = {}
         self._totals = TotalChanges()
+        self.objects_made: list[StoredObject] = []
+        self.work_awaited: list[AwaitedWork] = []
         meters = CapMeters(caps, self.now)
         stored = meters.read(rows if meters.keys == expected.keys else None)
         self.admission = Admission(meters.keys, stored, self.now, count_pending)
@@ -137,6 +140,10 @@ class LedgerTransaction:
         )
         self._totals.save()
         self.admission.save()
+        if self.objects_made:
+            save_objects(self.objects_made)
+        if self.work_awaited:
+            AwaitedWork.across_guilds.bulk_create(self.work_awaited, ignore_conflicts=True)
 
 
 def _guilds_to_lock(callers: Iterable[Caller], caps: Iterable[Cap]) -> set[str]:

@@ -1,0 +1,111 @@
+"""What calls leave with a provider: objects that belong to one guild, and work that ends later."""
+
+from collections.abc import Collection, Iterable
+from datetime import timedelta
+from typing import Annotated
+
+import msgspec
+from django.db import models
+
+from attempts.values.completion import Awaiting
+from attempts.values.rows import RETENTION_DAYS, AttemptRow
+from costledger import clock, wire
+from costledger.db.fields import PortableUuidField, VerbatimField
+from guilds.changes import audit, locked
+from guilds.models import HOUSE
+from guilds.providers import get_provider
+from guilds.tenancy import TenantModel
+
+FIRST_CHECK = timedelta(seconds=5)
+IDS_PER_QUERY = 500
+MAX_ID_LENGTH = 500
+
+
+class StoredObject(TenantModel):
+    """A guild may reach this on the operator's credential. The house's are open to all guilds."""
+
+    pk = models.CompositePrimaryKey("guild", "provider", "object_id")
+    provider = VerbatimField(max_length=48)
+    object_id = VerbatimField(max_length=MAX_ID_LENGTH)
+    kept_until = models.DateField(null=True)
+
+    class Meta(TenantModel.Meta):
+        db_table = "stored_objects"
+        indexes = [models.Index(fields=["guild", "kept_until"], name="objects_by_expiry")]
+
+
+class AwaitedWork(TenantModel):
+    """A pending attempt whose provider has to be asked for its result."""
+
+    pk = models.CompositePrimaryKey("guild", "attempt_id")
+    attempt_id = PortableUuidField()
+    object_id = VerbatimField(max_length=200)  # A batch for several models has an attempt for each.
+    awaiting = models.JSONField()
+    next_check_at = models.DateTimeField(db_index=True)
+
+    class Meta(TenantModel.Meta):
+        db_table = "awaited_work"
+        indexes = [models.Index(fields=["guild", "object_id"], name="work_by_object")]
+
+    @classmethod
+    def of(cls, attempt: AttemptRow, awaiting: Awaiting) -> "AwaitedWork":
+        return cls(
+            guild_id=attempt.guild_id,
+            attempt_id=attempt.uuid,
+            object_id=awaiting.id,
+            awaiting=msgspec.to_builtins(awaiting),
+            next_check_at=clock.now() + FIRST_CHECK,
+        )
+
+
+def objects_of(
+    guild_id: str, provider: str, ids: Iterable[str], *, by_call: bool
+) -> list[StoredObject]:
+    """What a call makes is forgotten with its attempt, by when the provider has dropped it too."""
+    expiry = clock.today() + timedelta(RETENTION_DAYS) if by_call else None
+    return [
+        StoredObject(
+            guild_id=guild_id,
+            provider=provider,
+            object_id=each,
+            kept_until=None if each.startswith("file") else expiry,
+        )
+        for each in set(ids)
+    ]
+
+
+def save_objects(objects: list[StoredObject]) -> None:
+    StoredObject.across_guilds.bulk_create(objects, IDS_PER_QUERY, ignore_conflicts=True)
+
+
+def not_owned(guild_id: str, provider: str, ids: Collection[str], *, to_change: bool) -> str | None:
+    """One of these that the guild may not reach. The house's can be used, and not changed."""
+    asked, owners = sorted(ids), [guild_id] if to_change else [guild_id, HOUSE]
+    reachable = StoredObject.across_guilds.filter(guild_id__in=owners, provider=provider)
+    for start in range(0, len(asked), IDS_PER_QUERY):
+        some = asked[start : start + IDS_PER_QUERY]
+        storable = [each for each in some if each.isprintable() and len(each) <= MAX_ID_LENGTH]
+        found = set(reachable.filter(object_id__in=storable).values_list("object_id", flat=True))
+        if missing := [each for each in some if each not in found]:
+            return missing[0]
+    return None
+
+
+def set_reach(
+    guild_id: str, provider_name: str, ids: Collection[str], actor: str, *, given: bool
+) -> None:
+    """For objects that were made past the gateway, or before it remembered their guilds."""
+    provider = get_provider(provider_name).name
+    for each in ids:
+        wire.convert(each, Annotated[str, wire.printable(MAX_ID_LENGTH)], "An object's id")
+    with locked(guild_id):
+        StoredObject.objects.of(guild_id).filter(provider=provider, object_id__in=ids).delete()
+        if given:
+            save_objects(objects_of(guild_id, provider, ids, by_call=False))
+        audit(
+            guild_id,
+            actor,
+            "objects.given" if given else "objects.taken",
+            provider=provider,
+            ids=sorted(ids),
+        )
