@@ -10,7 +10,7 @@ from fractions import Fraction
 import msgspec
 
 from pricing.lines import Choice, Circumstances, Line, choose
-from pricing.money import MILLION, round_to_micros
+from pricing.money import round_to_micros
 from pricing.units import COMMON, INPUT, OUTPUT, REASONING, REQUESTS, UNITS, IfUnpriced, Unit
 from pricing.usage import Quantity, Usage, thousandths
 
@@ -20,6 +20,7 @@ USAGE_UNKNOWN = "No usable count was reported, so the cost is unknown. It is not
 Exact = int | Fraction
 Prices = dict[Unit, Choice]
 
+_OWN_TIERS = ("batch", "fast", None)
 _POSITIONS = {unit: position for position, unit in enumerate(UNITS.values())}
 _OVERLAPS = [unit for unit in UNITS.values() if len(unit.part_of) > 1]
 
@@ -52,11 +53,11 @@ class Tariff:
         for line in self.lines:
             self._by_unit[line.unit].append(line)
         self._identity = frozenset(self.lines)
-        self._thresholds = sorted({line.above for line in self.lines if line.above is not None})
+        self.thresholds = sorted({line.above for line in self.lines if line.above is not None})
         self._hours = {line.hours for line in self.lines if line.hours}
         self._remembered: dict[tuple[object, ...], Prices] = {}
         self._usual: dict[Unit, Exact | None] = {}
-        self._dearest: dict[int, tuple[Exact, Exact, Exact]] = {}
+        self._dearest: dict[tuple[int, str | None], dict[Unit, Exact]] = {}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tariff) and self._identity == other._identity
@@ -116,7 +117,7 @@ class Tariff:
             -(-(usage.input_tokens or 0) // calls),
             (at.weekday() * 24 + at.hour) * 60 + at.minute,
         )
-        key = (bisect_left(self._thresholds, size), usage.service_tier, usage.region)
+        key = (bisect_left(self.thresholds, size), usage.service_tier, usage.region)
         within = (*key, *(hours.include(minute) for hours in self._hours)) if self._hours else key
         if (prices := self._remembered.get(within)) is None:
             call = Circumstances(size, usage.service_tier, usage.region, minute)
@@ -126,22 +127,38 @@ class Tariff:
                 self._remembered[within] = prices
         return prices
 
-    def worst_case_micros(self, max_input_tokens: int, max_output_tokens: int) -> int:
-        """The most that these tokens can cost on any line, with one of each other unit."""
-        tier = bisect_left(self._thresholds, max_input_tokens)
-        if tier not in self._dearest:
-            self._dearest[tier] = self._dearest_prices(max_input_tokens)
-        each_input, each_output, others = self._dearest[tier]
-        exact = max_input_tokens * each_input + max_output_tokens * each_output + others
-        return -(-exact // MILLION)
+    def dearest(self, input_tokens: int, service_tier: str | None = None) -> dict[Unit, Exact]:
+        """The most that one of each whole unit can cost, on any line that such a call can reach.
 
-    def _dearest_prices(self, input_tokens: int) -> tuple[Exact, Exact, Exact]:
-        reachable = [line for line in self.lines if line.above is None or line.above < input_tokens]
-        dearest: dict[Unit, Exact] = defaultdict(int)
-        for line in reachable:
-            whole = line.unit.wholes[-1] if line.unit.wholes else line.unit
-            dearest[whole] = max(dearest[whole], line.exact_each)
-        return dearest.pop(INPUT, 0), dearest.pop(OUTPUT, 0), sum(dearest.values())
+        An account's own default may choose its tier, but never `fast`. None is any tier.
+        """
+        key = (
+            bisect_left(self.thresholds, input_tokens),
+            service_tier if service_tier in _OWN_TIERS else "",
+        )
+        if key not in self._dearest:
+            dearest = self._dearest[key] = {}
+            for unit, lines in self._by_unit.items():
+                whole = unit.wholes[-1] if unit.wholes else unit
+                within = [line for line in lines if line.above is None or line.above < input_tokens]
+                for line in _in_reach(within, service_tier):
+                    dearest[whole] = max(dearest.get(whole, 0), line.exact_each)
+        return self._dearest[key]
+
+    def prices_tier(self, service_tier: str) -> bool:
+        return any(line.service_tier == service_tier for line in self.lines)
+
+
+def _in_reach(lines: list[Line], service_tier: str | None) -> list[Line]:
+    batched = [line for line in lines if line.service_tier == "batch"]
+    if service_tier == "batch" and batched:
+        # A line with other conditions may still win over a batch line that lacks them.
+        shapes = {(line.above, line.region, line.hours) for line in batched}
+        others = (each for each in lines if not each.service_tier)
+        return batched + [
+            each for each in others if (each.above, each.region, each.hours) not in shapes
+        ]
+    return [each for each in lines if each.service_tier != "fast" or service_tier in ("fast", None)]
 
 
 def _inherited(unit: Unit, prices: Prices) -> Choice | None:

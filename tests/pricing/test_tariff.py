@@ -10,7 +10,7 @@ from pricing.lines import Line
 from pricing.money import readable, to_decimal_string, to_micros
 from pricing.rates.shapes import RateTerms
 from pricing.tariff import Tariff
-from pricing.units import INPUT, UNITS
+from pricing.units import INPUT, OUTPUT, UNITS
 from pricing.usage import Usage, UsageJson
 from tests.support.cast import RATE_P, line
 
@@ -232,9 +232,9 @@ def test_no_call_within_its_bounds_costs_more_than_the_worst_case(parts, spare):
         sum(parts) - output, output, read, write, long, others={"inputAudioTokens": audio}
     )
     for rate in (P, VOICE, CONDITIONS):
-        assert charge(rate, usage).cost_micros <= rate.worst_case_micros(
-            usage.input_tokens + spare, output
-        )
+        dearest = dict(rate.dearest(usage.input_tokens + spare))
+        worst = usage.input_tokens * dearest.pop(INPUT) + output * dearest.pop(OUTPUT)
+        assert charge(rate, usage).exact <= worst + sum(dearest.values())
 
 
 def test_each_unit_comes_after_those_that_include_it():
