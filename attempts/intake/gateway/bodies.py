@@ -1,4 +1,4 @@
-"""Finds the JSON in a request's body. The body itself goes to the provider as it came."""
+"""Takes a request's body apart. The body itself goes to the provider as it came."""
 
 import asyncio
 import gzip
@@ -7,13 +7,17 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any, NamedTuple
 
+import msgspec
 from django.core.exceptions import SuspiciousOperation
 from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.http.multipartparser import MultiPartParser, MultiPartParserError
+from django.utils.datastructures import MultiValueDict
 
+from attempts.protocols.decoding import value_of
 from costledger.errors import Invalid, TooLarge
-from costledger.http.bodies import MAX_REQUEST_BYTES, BodyMemory
+from costledger.http.bodies import MAX_REQUEST_BYTES, BodyMemory, Receive, read_body
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -64,14 +68,48 @@ async def decompress(body: bytes, encoding: str, memory: BodyMemory) -> bytes:
         return decoded.getvalue()
 
 
-def read_multipart(content_type: str, body: bytes, json_part: str) -> tuple[bytes, int]:
-    """The JSON, and the number of other parts."""
-    meta = {"CONTENT_TYPE": content_type, "CONTENT_LENGTH": len(body)}
+class _InMemory(MemoryFileUploadHandler):
+    """Whatever its size: the body is in memory already."""
+
+    def handle_raw_input(self, *args: Any, **kwargs: Any) -> None:
+        self.activated = True
+
+
+class Form(NamedTuple):
+    fields: MultiValueDict[str, str]
+    files: list[bytes]
+
+    def part(self, name: str) -> bytes:
+        if name not in self.fields:
+            raise Invalid(f"The multipart body has no part named `{name}`.")
+        return str(self.fields[name]).encode()
+
+    def as_json(self) -> bytes:
+        if len(set(self.fields.getlist("model"))) > 1:
+            raise Invalid("The multipart body names more than one model.")
+        values: dict[str, Any] = self.fields.dict()
+        for name in values.keys() & {"n", "stream"}:
+            values[name] = value_of(values[name].lower().encode())
+        return msgspec.json.encode(values)
+
+
+def is_multipart(headers: dict[str, str]) -> bool:
+    return headers.get("content-type", "").startswith("multipart/")
+
+
+def read_form(headers: dict[str, str], body: bytes) -> Form:
+    meta = {"CONTENT_TYPE": headers["content-type"], "CONTENT_LENGTH": len(body)}
     try:
-        parser = MultiPartParser(meta, io.BytesIO(body), [MemoryFileUploadHandler()])
-        fields, files = parser.parse()
+        fields, files = MultiPartParser(meta, io.BytesIO(body), [_InMemory()]).parse()
     except (MultiPartParserError, SuspiciousOperation, LookupError, ValueError) as error:
         raise Invalid(f"The multipart body is not valid: {str(error)[:100]}") from None
-    if json_part not in fields:
-        raise Invalid(f"The multipart body has no part named `{json_part}`.")
-    return str(fields[json_part]).encode(), len(fields) + len(files) - 1
+    return Form(fields, [file.read() for _, named in files.lists() for file in named])
+
+
+async def receive(
+    asgi_receive: Receive, headers: dict[str, str], memory: BodyMemory
+) -> tuple[bytes, bytes]:
+    """The body as it came, and decompressed."""
+    body = await read_body(asgi_receive, int(headers.get("content-length", 0)), memory)
+    encoding = headers.get("content-encoding", "identity").lower()
+    return body, body if encoding == "identity" else await decompress(body, encoding, memory)

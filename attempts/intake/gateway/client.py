@@ -9,8 +9,12 @@ from django.conf import settings
 
 from attempts.dispatch.transport import Response
 from attempts.intake.gateway.responses import reply_headers
+from attempts.protocols.protocol import Protocol
+from attempts.protocols.streams import Stream
 from attempts.values.rows import AttemptRow
+from costledger.errors import Refusal
 from costledger.http.bodies import Receive, Send, until_client_leaves
+from costledger.http.exchange import BrokenStream
 
 # Watching a client costs a twentieth of a call, so it begins only once the call has waited so
 # long, or streams.
@@ -47,8 +51,10 @@ class ClientStream:
     def is_open(self) -> bool:
         return self._deadline is not None
 
-    async def open(self, record: AttemptRow, response: Response, deadline: asyncio.Timeout) -> None:
-        self._deadline = deadline
+    async def open(
+        self, record: AttemptRow, response: Response, stream: Stream, deadline: asyncio.Timeout
+    ) -> None:
+        self._stream, self._deadline = stream, deadline
         self._start_watching()
         if self._has_left:
             self._shorten_deadline()
@@ -65,6 +71,13 @@ class ClientStream:
 
     async def end(self, last_events: bytes) -> None:
         await self._offer(type="http.response.body", body=last_events)
+
+    async def fail(self, protocol: Protocol, refusal: Refusal) -> None:
+        """Without this, an SDK would take a stream that was cut for one that has ended."""
+        event = self._stream.error_event(protocol, refusal.code, refusal.detail)
+        if event is None and not self._has_left:
+            raise BrokenStream(refusal.code)
+        await self.end(event or b"")
 
     async def _offer(self, **message: object) -> None:
         if self._has_left:

@@ -43,7 +43,7 @@ _NEVER_SENT = re.compile(
 _OF_THE_ACCOUNT = re.compile(
     r"""
     (.*-)?(org|organi[sz]ation|project|workspace|account|tenant|team|entity|subscription|bill|billing)
-    (id)?(-.*)?
+    (id|identifier)?(-.*)?
     """,
     re.VERBOSE,
 )

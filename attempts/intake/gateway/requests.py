@@ -1,17 +1,20 @@
 """Reads an SDK's request, as far as the ledger needs to."""
 
+import re
 import uuid
 from typing import Any
 
 from django.conf import settings
 
 from attempts.dispatch.dispatcher import Call, Upstream
-from attempts.intake.gateway.bodies import decompress, read_multipart
+from attempts.intake.gateway.bodies import is_multipart, read_form
 from attempts.protocols.base import Endpoint, Request
-from attempts.values.reservation import Reservation
+from attempts.protocols.routes import Target
+from attempts.values.bounds import Bounds
+from attempts.values.reservation import BoundedReservation
 from costledger import wire
 from costledger.errors import Invalid
-from costledger.http.bodies import BodyMemory, Receive, read_body
+from pricing.usage import service_tier_named
 
 _OUR_PREFIX = "x-costledger-"
 _TAGS = {
@@ -25,70 +28,67 @@ _TAGS = {
     "role": "role",
     "scan-id": "scanId",
 }
-
-
-async def receive_call(
-    endpoint: Endpoint,
-    upstream: Upstream,
-    headers: dict[str, str],
-    forwarded: dict[str, str],
-    receive: Receive,
-    memory: BodyMemory,
-) -> Call:
-    """Every copy of the body that the call keeps is added to `memory`."""
-    body = decoded = await read_body(receive, int(headers.get("content-length", 0)), memory)
-    if (encoding := headers.get("content-encoding", "identity").lower()) != "identity":
-        decoded = await decompress(body, encoding, memory)
-    call = read_call(endpoint, upstream, headers, forwarded, body, decoded)
-    if call.request.json is not decoded:
-        memory.add(len(call.request.json))
-    if call.body is not body:
-        memory.add(len(call.body))
-    return call
+_AWS_ATTEMPT = re.compile(r"attempt=([1-9][0-9]{0,3})")
 
 
 def read_call(
     endpoint: Endpoint,
     upstream: Upstream,
     headers: dict[str, str],
-    forwarded: dict[str, str],
+    target: Target,
     body: bytes,
     decoded: bytes | None = None,
 ) -> Call:
-    request = _read_request(endpoint, headers, body if decoded is None else decoded)
-    reservation = _reservation(request.model, headers)
-    reservation.provider = upstream.name
+    request = _read_request(endpoint, headers, target, body if decoded is None else decoded)
+    request.min_audio_seconds = upstream.quirks.min_audio_seconds
+    reservation = reservation_for(request.model, upstream, headers)
     reservation.analysis_kind = reservation.analysis_kind or request.analysis_kind
-    reservation.max_input_tokens = endpoint.max_input_tokens(request, settings.HOLD_INPUT_TOKENS)
-    reservation.max_output_tokens = _max_output_tokens(request)
-    if upstream.refuses_stream_options:
+    bound(reservation, endpoint, request)
+    if upstream.quirks.refuses_stream_options:
         request.asking_for_usage = None
     if request.asking_for_usage is not None:
         body = request.asking_for_usage
-        forwarded.pop("content-encoding", None)
-    return Call(endpoint, reservation, request, body, settings.CALL_DEADLINE_SECONDS, forwarded)
+        target.headers.pop("content-encoding", None)
+    return Call(endpoint, reservation, request, body, settings.CALL_DEADLINE_SECONDS)
 
 
-def _read_request(endpoint: Endpoint, headers: dict[str, str], body: bytes) -> Request:
-    json, attachments = body, 0
-    content_type = headers.get("content-type", "")
-    if endpoint.json_part and content_type.startswith("multipart/"):
-        json, attachments = read_multipart(content_type, body, endpoint.json_part)
-    request = endpoint.read_request(json)
-    request.attachments = attachments
+def _read_request(
+    endpoint: Endpoint, headers: dict[str, str], target: Target, body: bytes
+) -> Request:
+    if not (endpoint.takes_forms and is_multipart(headers)):
+        return endpoint.read_request(body, target)
+    form = read_form(headers, body)
+    request = endpoint.read_request(
+        form.part(endpoint.json_part) if endpoint.json_part else form.as_json(), target
+    )
+    request.uploads = form.files
+    if endpoint.json_part:  # Its images need not be sent as files.
+        request.uploads += [b""] * (len(form.fields) - 1)
     return request
 
 
-def _max_output_tokens(request: Request) -> int | None:
-    if request.output_cap is None and request.choices == 1:
-        return None
-    each = settings.HOLD_OUTPUT_TOKENS if request.output_cap is None else request.output_cap
-    return min(each * request.choices, wire.MAX_COUNT)
+def bound(reservation: BoundedReservation, endpoint: Endpoint, request: Request) -> None:
+    """Say in the reservation the most that the request can use."""
+    demand = endpoint.demand(request, settings.HOLD_INPUT_TOKENS)
+    each = request.output_cap if demand.output_tokens is None else demand.output_tokens
+    reservation.max_input_tokens = min(demand.input_tokens, wire.MAX_COUNT)
+    reservation.max_output_tokens = (
+        None if each is None else min(each * request.choices, wire.MAX_COUNT)
+    )
+    reservation.bounds = Bounds(
+        units=demand.units,
+        choices=request.choices,
+        uncapped=request.choices if each is None else 0,
+        largest_input=demand.input_tokens,
+        service_tier=service_tier_named(str(request.service_tier or "")),
+        fallbacks=request.fallbacks or (),
+        bills_declined=request.bills_declined,
+        helpers=demand.helpers,
+    )
 
 
-def _reservation(model: str, headers: dict[str, str]) -> Reservation:
-    retry = headers.get("x-stainless-retry-count") or headers.get("x-typesafe-retry-count")
-    fields: dict[str, Any] = {"id": uuid.uuid4(), "model": model, "retry": retry or 0}
+def reservation_for(model: str, upstream: Upstream, headers: dict[str, str]) -> BoundedReservation:
+    fields: dict[str, Any] = {"id": uuid.uuid4(), "model": model, "retry": _retry(headers)}
     for name, value in headers.items():
         if not name.startswith(_OUR_PREFIX) or name == "x-costledger-guild":
             continue
@@ -96,4 +96,14 @@ def _reservation(model: str, headers: dict[str, str]) -> Reservation:
             raise Invalid(f"The header {name[:60]} is not known.")
         rule_ids = [rule.strip() for rule in value.split(",") if rule.strip()]
         fields[field] = rule_ids if field == "ruleIds" else value
-    return wire.convert(fields, Reservation)
+    reservation: BoundedReservation = wire.convert(fields, BoundedReservation)
+    reservation.provider = upstream.name
+    return reservation
+
+
+def _retry(headers: dict[str, str]) -> str | int:
+    if "amz-sdk-request" in headers and (
+        attempt := _AWS_ATTEMPT.search(headers["amz-sdk-request"])
+    ):
+        return int(attempt[1]) - 1
+    return headers.get("x-stainless-retry-count") or headers.get("x-typesafe-retry-count") or 0

@@ -4,10 +4,11 @@ from uuid import UUID
 
 from attempts.dispatch.transport import Response
 from attempts.intake.gateway.headers import for_caller
-from attempts.protocols.base import Protocol
+from attempts.protocols.protocol import Protocol
 from attempts.values.rows import AttemptRow
 from costledger.errors import LimitReached, Refusal
 from costledger.http.bodies import RawHeaders, Send, send_whole
+from costledger.http.exchange import raw_headers
 
 # The longest wait after which an SDK's own retry is still worth making.
 MAX_USEFUL_WAIT_SECONDS = 60
@@ -41,6 +42,7 @@ async def refuse(send: Send, protocol: Protocol, refusal: Refusal, extra: RawHea
     headers = [
         (b"content-type", b"application/json"),
         (b"x-costledger-error", refusal.code.encode()),
+        *raw_headers(protocol.error_headers(refusal.status).items()),
         *extra,
     ]
     worth_retrying = refusal.status >= 500 or refusal.status == 408

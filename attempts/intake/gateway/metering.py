@@ -1,0 +1,68 @@
+"""Sends a billed request as one attempt, and answers its client."""
+
+from attempts.dispatch.dispatcher import Call, Dispatched, Dispatcher, Journal
+from attempts.intake.gateway import batches, bodies, objects, requests, responses
+from attempts.intake.gateway.client import ClientStream
+from attempts.intake.gateway.incoming import Incoming
+from attempts.protocols.base import Endpoint
+from attempts.protocols.batches import Batch
+from attempts.values.rows import AttemptRow
+from costledger.errors import Refusal
+from costledger.http.bodies import send_whole
+
+
+async def meter(dispatcher: Dispatcher, incoming: Incoming, endpoint: Endpoint) -> None:
+    journal, call = await _receive(dispatcher, incoming, endpoint)
+    upstream = incoming.destination.upstream
+    with ClientStream(incoming.receive, incoming.send, incoming.arrived_at) as stream:
+        try:
+            sent = await dispatcher.dispatch(journal, upstream, call, stream)
+        except Refusal as refusal:
+            if stream.is_open:
+                await stream.fail(upstream.protocol, refusal)
+            elif refusal.status == 424:
+                attempt = responses.attempt_header(call.reservation.id)
+                await responses.refuse(incoming.send, upstream.protocol, refusal, attempt)
+            else:
+                raise
+        else:
+            await incoming.destination.learn_from(sent.reply.completion)
+            await _answer(incoming, sent, stream)
+
+
+async def _receive(
+    dispatcher: Dispatcher, incoming: Incoming, endpoint: Endpoint
+) -> tuple[Journal[AttemptRow], Call]:
+    """Every copy of the body that the call keeps is added to its memory."""
+    destination, memory = incoming.destination, incoming.memory
+    body, decoded = await bodies.receive(incoming.receive, incoming.headers, memory)
+    if isinstance(endpoint, Batch):
+        return await batches.read_batch(dispatcher, incoming, endpoint, body, decoded)
+    call = requests.read_call(
+        endpoint, destination.upstream, incoming.headers, incoming.target, body, decoded
+    )
+    request = call.request
+    request.uploads = ()  # Its bounds are all that needed them.
+    if request.json is not decoded:
+        memory.add(len(request.json))
+    if call.body is not body:
+        memory.add(len(call.body))
+    if destination.is_shared:
+        await objects.check_body(incoming, decoded)
+    return destination.journal, call
+
+
+async def _answer(incoming: Incoming, sent: Dispatched[AttemptRow], stream: ClientStream) -> None:
+    reply, protocol = sent.reply, incoming.destination.upstream.protocol
+    if reply.response is None:
+        fault = responses.provider_fault(reply.completion.error)
+        await responses.refuse(
+            incoming.send, protocol, fault, responses.ledger_headers(sent.record)
+        )
+    elif not stream.is_open:
+        headers = responses.reply_headers(reply.response, sent.record)
+        await send_whole(incoming.send, reply.response.status, headers, reply.body)
+    elif reply.is_cut:
+        await stream.fail(protocol, responses.provider_fault(reply.completion.error))
+    else:
+        await stream.end(reply.body)
