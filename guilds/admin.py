@@ -175,7 +175,7 @@ class ProviderForm(forms.ModelForm):
 class ProviderAdmin(admin.ModelAdmin):
     form = ProviderForm
     list_display = ["name", "protocol", "base_url", "preset", "list_prices"]
-    fields = [*list_display, "alias_lines"]
+    fields = ["name", "protocol", "base_url", "preset", "list_prices", "alias_lines"]
     actions = None
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:

@@ -1,5 +1,6 @@
 """What is known of well-known providers, so that nobody has to type it."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -110,6 +111,7 @@ _ALL = (
     _local("llamacpp", "llama.cpp", 8080),
     _local("lmstudio", "LM Studio", 1234),
 )
+_REGIONAL_VERTEX = re.compile(r"([\w-]+-aiplatform|aiplatform\.\w+\.rep)\.googleapis\.com")
 PRESETS = {preset.name: preset for preset in _ALL}
 
 
@@ -129,4 +131,6 @@ def _by_host() -> dict[str | None, Preset]:
 
 def preset_of(name: str, base_url: str) -> Preset | None:
     """The named one, or else the one whose host this is, exactly."""
-    return PRESETS.get(name) or _by_host().get(urlsplit(base_url).hostname)
+    host = urlsplit(base_url).hostname or ""
+    is_vertex = _REGIONAL_VERTEX.fullmatch(host)
+    return PRESETS.get(name) or (PRESETS["vertex"] if is_vertex else _by_host().get(host))

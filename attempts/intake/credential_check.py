@@ -1,6 +1,6 @@
 """Tests a credential with one real, minimal call, which is recorded like any other."""
 
-import uuid
+from typing import Any
 
 import msgspec
 from rest_framework.request import Request
@@ -9,9 +9,12 @@ from rest_framework.response import Response
 from attempts.calls import background
 from attempts.calls.destinations import Destination, destination_for
 from attempts.dispatch.dispatcher import Call
+from attempts.intake.gateway.requests import read_call
+from attempts.intake.sdk_settings import preset_name
 from attempts.ledger.shapes import AttemptJson
-from attempts.protocols import PROTOCOLS, bounds
-from attempts.values.reservation import Reservation
+from attempts.protocols import PROTOCOLS, matches_of
+from attempts.protocols.base import Endpoint
+from attempts.protocols.routes import Target
 from attempts.values.rows import AttemptRow
 from costledger import wire
 from costledger.errors import Invalid
@@ -28,26 +31,34 @@ def validate_credential(principal: Principal, provider: str, model: str | None) 
     protocol = PROTOCOLS[found.protocol]
     if not (model := model or protocol.default_model):
         raise Invalid("Name the model to test this credential with.")
-    call = minimal_call(found, wire.convert(model, wire.ModelName, "model"))
-    call.reservation.provider = provider
-    return background.loop.run(_send(destination_for(principal, protocol, provider), call))
+    destination = destination_for(principal, protocol, provider)
+    call = _minimal_call(found, destination, wire.convert(model, wire.ModelName, "model"))
+    return background.loop.run(_send(destination, call))
 
 
-def minimal_call(provider: Provider, model: str) -> Call:
-    protocol = PROTOCOLS[provider.protocol]
-    endpoint, payload = protocol.endpoints[0], protocol.minimal_payload()
+def minimal_request(provider: Provider, model: str) -> tuple[str, dict[str, Any]]:
+    path, payload = PROTOCOLS[provider.protocol].minimal_request(model, preset_name(provider))
     if provider.quirks.only_max_tokens and "max_completion_tokens" in payload:
         payload["max_tokens"] = payload.pop("max_completion_tokens")
-    body = msgspec.json.encode({"model": model, **payload})
-    request = endpoint.read_request(body)
-    reservation = Reservation(
-        id=uuid.uuid4(),
-        model=model,
-        purpose="credential_validation",
-        max_input_tokens=bounds.max_input_tokens(body),
-        max_output_tokens=request.output_cap,
-    )
-    return Call(endpoint, reservation, request, body, DEADLINE_SECONDS)
+    return path, payload
+
+
+def _minimal_call(provider: Provider, destination: Destination, model: str) -> Call:
+    path, payload = minimal_request(provider, model)
+    upstream = destination.upstream
+    for match in matches_of(path):
+        endpoint, places = match.route.action, match.places
+        if match.protocol is upstream.protocol and isinstance(endpoint, Endpoint):
+            target = Target(
+                path, places, is_shared=destination.is_shared, base_url=upstream.base_url
+            )
+            call = read_call(endpoint, upstream, {}, target, msgspec.json.encode(payload))
+            call.reservation.purpose, call.deadline_seconds = (
+                "credential_validation",
+                DEADLINE_SECONDS,
+            )
+            return call
+    raise Invalid(f"{model} is not the name of a model.")
 
 
 async def _send(destination: Destination, call: Call) -> AttemptRow:

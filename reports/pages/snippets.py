@@ -5,7 +5,7 @@ import shlex
 
 from django.http import HttpRequest
 
-from attempts.intake.credential_check import minimal_call
+from attempts.intake.credential_check import minimal_request
 from attempts.protocols import PROTOCOLS
 from guilds.models import Provider
 from pricing.rates.book import latest_rates
@@ -14,6 +14,10 @@ PLACEHOLDER_MODEL = "MODEL"
 _CHEAP_MODELS = {
     "openai": "gpt-4o-mini",
     "anthropic": "claude-haiku-4-5",
+    "gemini": "gemini-2.5-flash-lite",
+    "vertex": "gemini-2.5-flash-lite",
+    "bedrock": "us.amazon.nova-micro-v1:0",
+    "voyage": "voyage-3.5-lite",
     "openrouter": "openai/gpt-4o-mini",
 }
 
@@ -31,11 +35,10 @@ def model_to_try(guild_id: str, provider: Provider) -> str:
 
 def curl_line(gateway_url: str, key: str, provider: Provider, model: str) -> str:
     """`key` is one of ours, or a variable for the shell to expand."""
-    call = minimal_call(provider, model)
-    body = json.dumps(json.loads(call.body))
+    path, body = minimal_request(provider, model)
     return (
-        f"curl -i {shlex.quote(gateway_url + call.endpoint.path)} \\\n"
+        f"curl -i {shlex.quote(gateway_url + path)} \\\n"
         f'  -H "Authorization: Bearer {key}" \\\n'
         f"  -H 'Content-Type: application/json' \\\n"
-        f"  -d {shlex.quote(body)}"
+        f"  -d {shlex.quote(json.dumps(body))}"
     )
