@@ -1,1 +1,1 @@
-"""A provider on loopback that speaks all three protocols and bills nobody."""
+"""A provider on loopback that speaks every protocol and bills nobody."""

@@ -2,22 +2,32 @@
 
 import zlib
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import msgspec
 
 OUTPUT_TOKENS = 20
+PIXEL = "R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw=="
+
+_serial = count(1)
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{next(_serial):08}"
 
 
 def usage_for(endpoint: str, input_tokens: int) -> dict[str, Any]:
     total = input_tokens + OUTPUT_TOKENS
-    if endpoint == "embeddings":
+    if endpoint in ("embeddings", "rerank"):
         return {"prompt_tokens": input_tokens, "total_tokens": input_tokens}
-    if endpoint == "chat":
+    if endpoint in ("transcription", "translation"):
+        return {"type": "duration", "seconds": input_tokens // 8000 + 1}
+    if endpoint in ("chat", "completions"):
         counts = {"prompt_tokens": input_tokens, "completion_tokens": OUTPUT_TOKENS}
     else:
         counts = {"input_tokens": input_tokens, "output_tokens": OUTPUT_TOKENS}
-    return counts | {"total_tokens": total} if endpoint in ("chat", "responses") else counts
+    return counts | {"total_tokens": total} if endpoint not in ("systemone", "messages") else counts
 
 
 def _jev_answer(question: dict[str, Any], state: Any) -> dict[str, Any]:
@@ -43,16 +53,30 @@ def whole(endpoint: str, request: dict[str, Any], usage: Any) -> dict[str, Any]:
     if endpoint == "embeddings":
         vector = {"object": "embedding", "index": 0, "embedding": [0.6, 0.8]}
         return reply | {"object": "list", "data": [vector]}
-    reply["id"] = "sandbox"
+    if endpoint == "rerank":
+        return reply | {"results": [{"index": 0, "relevance_score": 0.5}]}
+    if endpoint in ("images", "image_edits"):
+        return reply | {"created": 0, "data": [{"b64_json": PIXEL}] * int(request.get("n") or 1)}
+    if endpoint in ("transcription", "translation"):
+        return {"text": "Hello.", "usage": usage}
+    reply["id"] = new_id(endpoint)
+    if endpoint == "completions":
+        plain = {"index": 0, "text": "Hello.", "finish_reason": "stop"}
+        return reply | {"object": "text_completion", "created": 0, "choices": [plain]}
     if endpoint == "chat":
         message = {"role": "assistant", "content": "Hello."}
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
         return reply | {"object": "chat.completion", "created": 0, "choices": [choice]}
     message = {"type": "message", "role": "assistant"}
-    if endpoint == "responses":
+    if endpoint in ("responses", "compaction"):
         content = [{"type": "output_text", "text": "Hello.", "annotations": []}]
-        output = [message | {"id": "message", "status": "completed", "content": content}]
-        return reply | {"object": "response", "status": "completed", "output": output}
+        output = [message | {"id": new_id("message"), "status": "completed", "content": content}]
+        return reply | {
+            "object": "response",
+            "created_at": 0,
+            "status": "completed",
+            "output": output,
+        }
     text = [{"type": "text", "text": "Hello."}]
     return reply | message | {"content": text, "stop_reason": "end_turn"}
 
@@ -63,11 +87,23 @@ def event(data: dict[str, Any]) -> bytes:
 
 
 def stream(endpoint: str, request: dict[str, Any], usage: Any, chunks: int) -> Iterator[bytes]:
+    return stream_of(whole(endpoint, request, usage), endpoint, request, chunks)
+
+
+def stream_of(
+    reply: dict[str, Any], endpoint: str, request: dict[str, Any], chunks: int
+) -> Iterator[bytes]:
     begun: dict[str, Any]
-    reply = whole(endpoint, request, usage)
-    if endpoint == "chat":
+    usage = reply["usage"]
+    if endpoint in ("images", "image_edits"):
+        kind = "image_generation" if endpoint == "images" else "image_edit"
+        yield event({"type": f"{kind}.completed", "b64_json": PIXEL, "usage": usage})
+    elif endpoint == "transcription":
+        yield from [event({"type": "transcript.text.delta", "delta": "word "})] * chunks
+        yield event({"type": "transcript.text.done"} | reply)
+    elif endpoint in ("chat", "completions"):
         chunk = reply | {"object": "chat.completion.chunk", "usage": None}
-        choice = {"index": 0, "delta": {"content": "word "}, "finish_reason": None}
+        choice = {"index": 0, "delta": {"content": "word "}, "text": "word ", "finish_reason": None}
         yield from [event(chunk | {"choices": [choice]})] * chunks
         yield event(chunk | {"choices": [choice | {"delta": {}, "finish_reason": "stop"}]})
         if (request.get("stream_options") or {}).get("include_usage"):
@@ -90,8 +126,8 @@ def stream(endpoint: str, request: dict[str, Any], usage: Any, chunks: int) -> I
         yield event({"type": "message_stop"})
 
 
-def models(for_jev: bool) -> dict[str, Any]:
-    if for_jev:
-        model = {"name": "jev-latest", "description": "Sandbox", "release_date": "2026-01-01"}
-        return {"models": [model]}
-    return {"object": "list", "data": [{"id": "sandbox", "object": "model"}], "has_more": False}
+def models() -> dict[str, Any]:
+    """`models` is for Jev and Gemini, and `data` for the rest."""
+    named = {"name": "jev-latest", "description": "Sandbox", "release_date": "2026-01-01"}
+    listed = {"id": "sandbox", "object": "model"}
+    return {"object": "list", "data": [listed], "has_more": False, "models": [named]}

@@ -19,6 +19,7 @@ from attempts.ledger.queries import read_attempts
 from costledger import wire
 from guilds import keys, people, providers
 from guilds.models import HOUSE
+from guilds.presets import PRESETS
 from pricing.rates import revisions
 from pricing.rates.shapes import RateTerms
 
@@ -58,6 +59,13 @@ def connect_providers(guild_id, sandbox, pace=""):
         url = sandbox.base_url(protocol, pace)
         providers.save_provider(protocol, protocol, url, "test", new=False)
         providers.set_credential(guild_id, protocol, PROVIDER_SECRET, "test")
+
+
+def connect_preset(sandbox, preset, guild_id="tea", secret=PROVIDER_SECRET):
+    """With its list prices."""
+    url = sandbox.base_url(PRESETS[preset].protocol)
+    providers.add_from_preset(preset, preset, "test", base_url=url, list_prices=True)
+    providers.set_credential(guild_id, preset, secret, "test")
 
 
 def call(tokens=100, **fields):

@@ -9,15 +9,20 @@ from aiohttp import web
 
 from attempts.sandbox import answers
 from attempts.sandbox.server import Sandbox, json_reply
+from attempts.sandbox.store import Store
 
 
 class ScriptedSandbox(Sandbox):
     def reset(self):
-        self.seen, self._script = [], deque()
+        self.seen, self.seen_free, self._script, self.store = [], [], deque(), Store()
 
     def script(self, *behaviours):
         """Each request takes the next behaviour. After the last, answers are ordinary."""
         self._script.extend(behaviours)
+
+    async def answer_free(self, request, match):
+        self.seen_free.append(request)
+        return await super().answer_free(request, match)
 
     async def answer(self, asked):
         self.seen.append(asked)

@@ -2,6 +2,8 @@
 
 import json
 
+from attempts.protocols import PROTOCOLS
+from attempts.protocols.routes import Target
 from attempts.protocols.streams import EventStream, read_reply
 from attempts.sandbox.answers import event
 
@@ -13,19 +15,38 @@ ANSWER_FIELDS = {
     "compaction": "output",
     "embeddings": "data",
     "messages": "content",
+    "completions": "choices",
+    "images": "data",
+    "rerank": "results",
+    "transcription": "words",
+    "converse": "output",
+    "generate": "candidates",
 }
 
 
+def target(model="m"):
+    return Target(places={"model": model}, is_shared=True)
+
+
 def request_to(endpoint, **fields):
-    request = endpoint.read_request(json.dumps({"model": "m"} | fields).encode())
+    request = endpoint.read_request(
+        json.dumps({"model": "m"} | fields).encode(), target(fields.get("model", "m"))
+    )
     request.is_valid_answer = None
     return request
 
 
 def complete(endpoint, usage, status=200, asked=None, **fields):
-    body = {ANSWER_FIELDS[endpoint.name]: [], "usage": usage} | fields
+    usage_field = "usageMetadata" if endpoint.name == "generate" else "usage"
+    body = {ANSWER_FIELDS[endpoint.name]: [], usage_field: usage} | fields
     request = request_to(endpoint, **asked or {})
-    return read_reply(endpoint, request, status, json.dumps(body).encode())
+    return read_whole(endpoint, request, status, json.dumps(body).encode())
+
+
+def read_whole(endpoint, request, status, body):
+    protocol = next(each for each in PROTOCOLS.values() if endpoint in each.endpoints)
+    error = "" if status == 200 else protocol.http_error(status, body)
+    return read_reply(endpoint, request, body, http_error=error)
 
 
 def wire_form(pieces):
