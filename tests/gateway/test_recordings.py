@@ -2,26 +2,36 @@
 
 import base64
 import gzip
+import io
 import json
+import random
 from decimal import Decimal
 
 import httpx
 
 from attempts.ledger import verification
-from guilds import providers
-from guilds.presets import PRESETS
+from attempts.protocols import matches_of
+from attempts.protocols.routes import Target
+from attempts.protocols.streams import EventStream, read_reply
 from tests.support import provider as act
-from tests.support.cast import PROVIDER_SECRET
+from tests.support.cast import connect_preset
 
 # The day and hour at which the recordings' references were worked out.
 PRICED_AT = "2027-01-04T12:00:00Z"
 
 
+def reply_of(exchange):
+    return base64.b64decode(exchange.get("replyBase64", "")) or exchange["reply"].encode()
+
+
 def replay(exchange, client, sandbox):
-    body = base64.b64decode(exchange.get("replyBase64", "")) or exchange["reply"].encode()
+    body = reply_of(exchange)
     sandbox.reset()
     sandbox.script(act.reply(body, **{"content-type": exchange["contentType"]}))
     reply = client.post(f"/p/{exchange['preset']}{exchange['path']}", json=exchange["request"])
+    assert sandbox.seen[0].request.rel_url.raw_path_qs == exchange["path"]
+    assert sandbox.seen[0].payload.items() >= exchange["request"].items()
+    assert reply.content == body or "stream_options" not in exchange["request"]
     return reply.headers.get("x-costledger-attempt-id")
 
 
@@ -41,14 +51,9 @@ def is_right(attempt, exchange):
 def test_recorded_calls_are_priced_with_no_set_up(samples, server, sandbox, admin, time_machine):
     time_machine.move_to(PRICED_AT)
     with gzip.open(samples / "exchanges.jsonl.gz") as lines:
-        exchanges = [each for each in map(json.loads, lines) if each["preset"] in PRESETS]
+        exchanges = list(map(json.loads, lines))
     for name in {each["preset"] for each in exchanges}:
-        protocol = PRESETS[name].protocol
-        url = sandbox.base_url(protocol)
-        providers.save_provider(
-            name, protocol, url, "test", new=True, preset=name, list_prices=True
-        )
-        providers.set_credential("tea", name, PROVIDER_SECRET, "test")
+        connect_preset(sandbox, name)
     with httpx.Client(base_url=server, headers=admin.headers) as client:
         ids = [replay(exchange, client, sandbox) for exchange in exchanges]
     by_id = {each["id"]: each for each in admin.all_attempts()}
@@ -56,8 +61,32 @@ def test_recorded_calls_are_priced_with_no_set_up(samples, server, sandbox, admi
 
     covered = [(attempt, exchange) for attempt, exchange in pairs if attempt["covered"]]
     assert [attempt for attempt, exchange in covered if not is_right(attempt, exchange)] == []
-    assert len(covered) >= 0.96 * len(exchanges) > 400
+    assert len(covered) >= 0.97 * len(exchanges) > 700
     assert all(attempt["gaps"] for attempt, _ in pairs if not attempt["covered"])
     sources = {(attempt["costSource"], exchange["costFrom"]) for attempt, exchange in covered}
     assert sources == {("list", "catalogue"), ("provider", "provider")}
     assert verification.verify("tea") == []
+
+
+def test_a_recorded_stream_reads_the_same_however_it_is_cut(samples):
+    with gzip.open(samples / "exchanges.jsonl.gz") as lines:
+        streams = [each for each in map(json.loads, lines) if "stream" in each["contentType"]]
+    chance = random.Random(1)
+    for exchange in streams:
+        path, _, query = exchange["path"].partition("?")
+        _, route, places = next(each for each in matches_of(path) if each.route.methods == "POST")
+        endpoint, body = route.action, reply_of(exchange)
+        request = endpoint.read_request(
+            json.dumps(exchange["request"]).encode(), Target(path, places, f"?{query}")
+        )
+        request.asking_for_usage, headers = None, {"content-type": exchange["contentType"]}
+        whole = read_reply(endpoint, request, body, headers)
+        assert whole.usage.is_known
+        for longest in (3, 50, 3000):
+            stream = (endpoint.framing(request, headers) or EventStream)(endpoint.reader(request))
+            passed, source = b"", io.BytesIO(body)
+            while piece := source.read(chance.randint(1, longest)):
+                passed += stream.feed(piece)
+            assert passed + stream.close() + stream.held == body
+            assert stream.held and stream.completion() == whole
+    assert len(streams) > 50
