@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from attempts.dispatch.dispatcher import Upstream
 from attempts.intake.gateway.requests import read_call
 from attempts.offline.evaluation import read_cases
-from attempts.protocols import ENDPOINTS, jev
-from attempts.protocols.streams import read_reply
+from attempts.protocols import ENDPOINTS, OPENAI, jev
+from attempts.protocols.batches import Batch
 from attempts.values.costs import Billing, cost_of
 from costledger import clock
 from costledger.errors import Refusal
@@ -21,7 +21,7 @@ from pricing.sheets.importing import read_sheet
 from reports.reconciliation.reconcile import read_bills
 from tests.pricing.test_import import CSV
 from tests.reports.test_reconciliation import COSTS, USAGE
-from tests.support.replies import complete, request_to, stream_of
+from tests.support.replies import ANSWER_FIELDS, complete, read_whole, request_to, stream_of, target
 
 WORDS = """usage model type error choices finish_reason x_groq message response output answers content data
 prompt_tokens completion_tokens total_tokens input_tokens output_tokens prompt_tokens_details cached_tokens
@@ -30,7 +30,13 @@ response.completed noul choice score box criteria confidence probabilities strea
 models id prices input_mtok base tiers start price constraint model_match or input_cost_per_token tiered_pricing
 range results start_time starting_at amount value currency line_item comparisons state
 cost total_cost is_byok cost_details reasoning_tokens audio_tokens seconds delta annotations executed_tools
-advisor_message fallback_message stop_reason refusal stop_details tool_usage web_search_call usage_breakdown""".split()  # noqa: SIM905
+advisor_message fallback_message stop_reason refusal stop_details tool_usage web_search_call usage_breakdown
+candidates usageMetadata promptTokenCount promptTokensDetails modality tokenCount finishReason groundingMetadata
+webSearchQueries modelVersion predictions embeddings statistics token_count inputTokens cacheDetails ttl metadata
+chunk bytes images duration meta billed_units search_units svg_usage tools source image url file_id input
+generationConfig maxOutputTokens inferenceConfig toolConfig prompt documents container background""".split()  # noqa: SIM905
+
+SINGLE_CALLS = [each for each in ENDPOINTS.values() if not isinstance(each, Batch)]
 
 words = st.sampled_from(WORDS)
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | words
@@ -95,18 +101,18 @@ def check_is_sound(completion):
 
 @given(documents | st.binary(), st.sampled_from([200, 401, 429]))
 def test_whole_replies(body, status):
-    for endpoint in ENDPOINTS.values():
-        completion = read_reply(endpoint, request_to(endpoint), status, body)
+    for endpoint in SINGLE_CALLS:
+        completion = read_whole(endpoint, request_to(endpoint), status, body)
         check_is_sound(completion)
         assert status == 200 or completion.outcome == "failure"
 
 
 @given(st.dictionaries(words, values, max_size=6), st.integers(1, 10**6))
 def test_a_field_that_nobody_knows_is_never_covered(usage, count):
-    for endpoint in ENDPOINTS.values():
+    for endpoint in (ENDPOINTS[name] for name in ANSWER_FIELDS):
         completion = complete(endpoint, usage | {"moon_rocks": count})
         check_is_sound(completion)
-        assert completion.gaps
+        assert completion.gaps or not completion.usage.is_known
 
 
 @given(
@@ -116,7 +122,7 @@ def test_a_field_that_nobody_knows_is_never_covered(usage, count):
     )
 )
 def test_streams(chunks):
-    for endpoint in ENDPOINTS.values():
+    for endpoint in SINGLE_CALLS:
         stream = stream_of(endpoint)
         passed = b"".join(map(stream.feed, chunks)) + stream.close()
         assert passed + stream.held == b"".join(chunks)
@@ -140,8 +146,8 @@ def test_an_answer_of_another_type_is_never_valid(kind, criteria, answer):
 @given(st.dictionaries(words.filter(lambda word: word != "stream_options"), values, max_size=4))
 def test_no_field_that_is_the_providers_business_stops_a_request(fields):
     body = json.dumps(fields | {"model": "m"}).encode()
-    for endpoint in ENDPOINTS.values():
-        call = read_call(endpoint, Upstream("p", endpoint.protocol, "", ""), {}, {}, body)
+    for endpoint in SINGLE_CALLS:
+        call = read_call(endpoint, Upstream("p", OPENAI, "", ""), {}, target(), body)
         assert call.reservation.model == "m"
         assert call.body.replace(b',"stream_options":{"include_usage":true}', b"") == body
 

@@ -262,7 +262,7 @@ def test_jev_images_zstd_and_feature_headers(sdks, provider):
 
 def test_content_elsewhere_is_held_on_top_of_the_body(sdks):
     sdks.post(
-        text="x" * 300_000, image_url={"url": "https://host.example/a.png"}, max_output_tokens=1
+        text="x" * 300_000, file={"file_url": "https://host.example/a.pdf"}, max_output_tokens=1
     )
     assert attempts()[0].max_input_tokens > 500_000 and attempts()[0].max_output_tokens is None
 

@@ -4,7 +4,7 @@ import pytest
 
 from attempts.protocols.anthropic import MESSAGES
 from attempts.protocols.jev import SYSTEM_ONE
-from attempts.protocols.openai import CHAT, EMBEDDINGS, RESPONSES
+from attempts.protocols.openai.routes import CHAT, EMBEDDINGS, RESPONSES
 from attempts.values.costs import cost_of, with_request_fee
 from costledger import clock
 from tests.pricing.test_tariff import tariff

@@ -4,7 +4,7 @@ import pytest
 
 from attempts.protocols.anthropic import MESSAGES
 from attempts.protocols.jev import SYSTEM_ONE
-from attempts.protocols.openai import CHAT, EMBEDDINGS, RESPONSES
+from attempts.protocols.openai.routes import CHAT, EMBEDDINGS, RESPONSES
 from tests.gateway.test_coverage import (
     FULL,
     IN_CHAT,
@@ -179,6 +179,7 @@ def test_with_no_usage_a_hold_stays_unless_the_call_was_turned_away(
     sdks, provider, admin, reply, fields, is_held
 ):
     set_rate(**TOKENS)
+    set_rate(model="big", **TOKENS)
     admin.put("/limits", currency="USD", dailyBudget="5")
     provider.script(reply)
     sdks.post(**fields)

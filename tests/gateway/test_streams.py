@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from attempts.protocols.anthropic import MESSAGES
-from attempts.protocols.openai import CHAT, RESPONSES
+from attempts.protocols.openai.routes import CHAT, RESPONSES
 from pricing.usage import Usage
 from tests.support import provider as act
 from tests.support.cast import attempts, ends_an_attempt, failing_commits, set_rate, wait_for

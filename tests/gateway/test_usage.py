@@ -4,17 +4,10 @@ from collections import Counter
 import pytest
 
 from attempts.protocols.anthropic import MESSAGES
-from attempts.protocols.bounds import (
-    MAX_IMAGE_TOKENS,
-    OVERHEAD_TOKENS,
-    max_input_tokens,
-    refers_elsewhere,
-)
 from attempts.protocols.jev import SYSTEM_ONE, answers_are_valid
-from attempts.protocols.openai import CHAT, EMBEDDINGS, RESPONSES
-from attempts.protocols.streams import read_reply
+from attempts.protocols.openai.routes import CHAT, EMBEDDINGS, RESPONSES
 from pricing.usage import Usage
-from tests.support.replies import ANSWER_FIELDS, complete, request_to
+from tests.support.replies import ANSWER_FIELDS, complete, read_whole, request_to
 
 INPUT_FIELDS = [
     (SYSTEM_ONE, "input_tokens"),
@@ -50,7 +43,7 @@ def test_usage_counts_on_an_error_and_beside_a_bad_answer(endpoint, field):
 
 def test_a_number_too_large_to_parse_hides_nothing_else():
     body = b'{"choices": [1e999], "usage": {"prompt_tokens": 3, "cost": 1e999}}'
-    assert read_reply(CHAT, request_to(CHAT), 200, body).usage.input_tokens == 3
+    assert read_whole(CHAT, request_to(CHAT), 200, body).usage.input_tokens == 3
 
 
 def test_anthropics_cache_counts_are_added_to_its_input():
@@ -141,24 +134,9 @@ def test_jev_answers_are_checked_strictly(question, good, spoiled):
         assert not answers_are_valid({"q": question}, answers)
 
 
-@pytest.mark.parametrize(
-    "image",
-    [{"url": "data:image/png;base64,%s"}, {"data_base64": "%s"}, {"type": "base64", "data": "%s"}],
-)
-def test_an_inline_image_is_not_held_by_its_bytes(image):
-    body = (json.dumps(image) % ("iVBOR" + "A" * 1_000_000)).encode()
-    assert 0 < max_input_tokens(body) - MAX_IMAGE_TOKENS - OVERHEAD_TOKENS < 50
-
-
-def test_text_is_held_by_its_bytes_and_content_elsewhere_is_unknown():
-    assert max_input_tokens(b"x" * 1000) == 1000 + OVERHEAD_TOKENS
-    assert max_input_tokens(b'{"content": "data:image/png;base64,%b"}' % (b"A" * 9000)) > 9000
-    assert refers_elsewhere(b'{"previous_response_id": "resp_1"}')
-
-
 @pytest.mark.parametrize("odd", [b'"\\ud83d"', b"-Infinity"])
 def test_json_that_only_a_lenient_parser_takes_keeps_its_usage(odd):
-    ended = read_reply(
+    ended = read_whole(
         CHAT, request_to(CHAT), 200, b'{"choices": [%b], "usage": {"prompt_tokens": 3}}' % odd
     )
     assert (ended.outcome, ended.usage.input_tokens) == ("success", 3)

@@ -7,7 +7,6 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 from drf_spectacular.validation import validate_schema
 
-from attempts.protocols import ENDPOINTS
 from guilds.directory import create_guild
 from guilds.models import ApiKey
 from guilds.tenancy import ScopeError
@@ -208,7 +207,8 @@ def test_other_routes(logins):
 
 
 def test_gateway_routes(keys, server, provider):
-    for path in ENDPOINTS:
+    billed = ("systemone", "chat/completions", "responses", "embeddings", "messages")
+    for path in (*(f"/v1/{each}" for each in billed), "/v1/moderations"):
         for name, api in keys.items():
             response = Sdks(server, api.key).post(path, {"X-Costledger-Guild": "tea"})
             assert response.headers.get("x-costledger-error", "allowed") == expected(

@@ -7,7 +7,7 @@ from itertools import cycle
 import httpx
 
 from attempts.limits import status
-from attempts.protocols.bounds import max_input_tokens
+from attempts.protocols.jev import max_input_tokens
 from guilds.models import HOUSE
 from tests.support import provider as act
 from tests.support.cast import Api, attempts, command, connect_providers, set_rate, wait_for
