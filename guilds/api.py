@@ -95,7 +95,10 @@ class RegisteredGuild(wire.Body):
 class RegistrationView(GuildApiView):
     @route(None, RegisteredGuild, body=Registration)
     def put(self, request: Request, guild: str) -> Response:
-        """Register, rename or deactivate a guild with a service key. Safe to repeat."""
+        """Register, rename or deactivate a guild with a service key. Safe to repeat.
+
+        A guild that an operator made inactive stays so, and the answer says `"active": false`.
+        """
         key: Any = request.auth
         if not key or key.role != Role.SERVICE:
             self.identify(guild)

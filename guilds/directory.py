@@ -1,5 +1,6 @@
 """Creating, finding and deleting guilds."""
 
+from itertools import takewhile
 from typing import Annotated
 
 from django.apps import apps
@@ -11,7 +12,7 @@ from costledger import wire
 from costledger.db.transactions import delete_in_batches
 from costledger.errors import Conflict
 from guilds.changes import audit, expire_cached_access, expire_cached_terms, locked, no_such_guild
-from guilds.models import HOUSE, ApiKey, Attachment, Guild
+from guilds.models import HOUSE, SERVICE_KEY_PREFIX, ApiKey, Attachment, AuditRecord, Guild
 from guilds.tenancy import TenantModel
 
 GuildId = Annotated[str, wire.matching("[A-Za-z0-9_-]{1,32}", "1 to 32 letters, digits, _ or -")]
@@ -57,7 +58,10 @@ def update_guild(guild_id: str, actor: str, *, name: str, active: bool) -> Guild
 
 
 def register_guild(key: ApiKey, guild_id: str, *, name: str, active: bool) -> Guild:
-    """Create a guild for a service key, or update one that the key is attached to."""
+    """Create a guild for a service key, or update one that the key is attached to.
+
+    A bot does this at each start, so it must not undo a pause that a person chose.
+    """
     actor = f"key {key.ledger_name}"
     try:
         with transaction.atomic():
@@ -68,7 +72,16 @@ def register_guild(key: ApiKey, guild_id: str, *, name: str, active: bool) -> Gu
         pass  # Another shard of the same bot may have just won the race.
     if not Attachment.objects.of(guild_id).filter(key=key).exists():
         raise no_such_guild(guild_id)
-    return update_guild(guild_id, actor, name=name, active=active)
+    with locked(guild_id) as guild:
+        active = active and (guild.active or _was_paused_by_service_key(guild_id))
+        return update_guild(guild_id, actor, name=name, active=active)
+
+
+def _was_paused_by_service_key(guild_id: str) -> bool:
+    """The pause is the first of the latest changes that left it inactive. The rest renamed it."""
+    changes = AuditRecord.objects.of(guild_id).filter(action="guild.changed").order_by("-pk")
+    while_paused = list(takewhile(lambda change: not change.details["active"], changes))
+    return bool(while_paused) and while_paused[-1].actor.startswith(f"key {SERVICE_KEY_PREFIX}")
 
 
 def delete_guild(guild_id: str, actor: str, *, by_operator: bool) -> None:
