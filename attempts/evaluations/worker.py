@@ -38,6 +38,8 @@ logger = logging.getLogger(__name__)
 
 SETTLE_BATCH_EVALUATIONS = 128  # On SQLite, the ledger waits while a batch is settled.
 MAX_LIMIT_WAIT_SECONDS = 60
+# Running calls free a budget's room well within this. Holds that outlast it are not going away.
+MAX_BUDGET_WAIT = timedelta(minutes=3)
 PAUSED_SCAN_WAIT_SECONDS = 600  # Resuming the scan ends the wait sooner.
 OUTAGE_WAIT_SECONDS = 5
 OUTAGE_RETRY_SECONDS = 0.5
@@ -195,7 +197,7 @@ class _Job:
         except AlreadyDispatched:
             return _Ending(Status.FAILED, "interrupted")
         except Refusal as refusal:
-            return _after_refusal(refusal, clock.now() - self.row.created_at)
+            return self._after_refusal(refusal)
         except Exception as error:  # Only its type is logged: the message could quote the text.
             logger.error("An evaluation crashed.", extra={"cause": type(error).__name__})
             return _Ending(Status.FAILED, "server_error")
@@ -207,6 +209,7 @@ class _Job:
         sent = await background.dispatcher().dispatch(
             destination.journal, destination.upstream, call
         )
+        self.progress.over_budget_since = None
         await destination.learn_from(sent.reply.completion)
         return sent.reply
 
@@ -221,14 +224,21 @@ class _Job:
         except DatabaseError:
             raise AccountingUnavailable from None
 
-
-def _after_refusal(refusal: Refusal, age: timedelta) -> _Ending:
-    if isinstance(refusal, LimitReached) and refusal.retry_after_seconds <= MAX_LIMIT_WAIT_SECONDS:
-        # Older evaluations try less often: a hold that is never released blocks them all day.
-        patience = age // timedelta(seconds=10)
+    def _after_refusal(self, refusal: Refusal) -> _Ending:
+        if refusal.code == "scan_paused":
+            self.progress.over_budget_since = None
+            return _Ending(Status.QUEUED, wait_seconds=PAUSED_SCAN_WAIT_SECONDS)
+        if refusal.status == 503:  # Nothing was sent.
+            return _Ending(Status.QUEUED, wait_seconds=OUTAGE_WAIT_SECONDS)
+        failed, now, since = _Ending(Status.FAILED, refusal.code), clock.now(), self.row.created_at
+        if not isinstance(refusal, LimitReached):
+            return failed
+        if refusal.retry_after_seconds > MAX_LIMIT_WAIT_SECONDS:
+            return failed
+        if refusal.code == "budget_exceeded":
+            since = self.progress.over_budget_since = self.progress.over_budget_since or now
+            if now - since >= MAX_BUDGET_WAIT:
+                return failed
+        # Those that have waited longer try less often, so that a backlog does not spin.
+        patience = (now - since) // timedelta(seconds=10)
         return _Ending(Status.QUEUED, wait_seconds=max(refusal.retry_after_seconds, patience))
-    if refusal.code == "scan_paused":
-        return _Ending(Status.QUEUED, wait_seconds=PAUSED_SCAN_WAIT_SECONDS)
-    if refusal.status == 503:  # Nothing was sent.
-        return _Ending(Status.QUEUED, wait_seconds=OUTAGE_WAIT_SECONDS)
-    return _Ending(Status.FAILED, refusal.code)
