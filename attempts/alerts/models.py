@@ -13,6 +13,8 @@ class AlertChannel(TenantModel):
     sealed_address = EncryptedField()
     label = models.CharField(max_length=254)  # The mail address, or only the webhook's host.
     gone = models.BooleanField(default=False)
+    tried_at = models.DateTimeField(null=True)
+    failure = models.CharField(max_length=200, blank=True)  # Of that last try.
 
     class Meta(TenantModel.Meta):
         db_table = "alert_channels"

@@ -12,7 +12,7 @@ import msgspec
 from attempts.limits.caps import Cap
 from attempts.limits.models import Meter
 from attempts.limits.quota import QUOTA_DAYS
-from attempts.limits.scopes import Ceiling, Deployment, WholeGuild, scopes_counting
+from attempts.limits.scopes import Ceiling, Deployment, scopes_counting
 from attempts.values.rows import Dimensions
 from costledger import clock
 from costledger.db import bulk
@@ -28,7 +28,6 @@ class Reading(msgspec.Struct, gc=False):
     scope: str
     currency: str
     attempts: int = 0
-    refusals: int = 0
     spent_micros: int = 0
     held_micros: int = 0
 
@@ -46,10 +45,6 @@ METERS = bulk.BulkTable(Meter, Reading, key=("guild_id", "period", "scope", "cur
 
 def key_of_cap(cap: Cap, at: datetime) -> MeterKey:
     return (cap.scope.guild_id, cap.span.period(at), cap.scope.name, cap.currency)
-
-
-def key_of_refusals(guild_id: str, day: date) -> MeterKey:
-    return (guild_id, day.isoformat(), WholeGuild.name, "")
 
 
 def key_of_scan(guild_id: str, scan_id: UUID) -> MeterKey:
@@ -88,11 +83,10 @@ class MeterChanges(dict[MeterKey, Reading]):
                 change.held_micros += held_micros
 
     def save(self) -> None:
-        changed = [change for change in self.values() if change.refusals or any(change.amounts)]
-        changed.sort(
-            key=attrgetter("key")
-        )  # Guilds share the house's meters, and must not deadlock.
-        METERS.add(changed, ("attempts", "refusals", "spent_micros", "held_micros"))
+        changed = [change for change in self.values() if any(change.amounts)]
+        # Guilds share the house's meters, and must not deadlock.
+        changed.sort(key=attrgetter("key"))
+        METERS.add(changed, ("attempts", "spent_micros", "held_micros"))
 
 
 def _query(keys: Collection[MeterKey]) -> Query:

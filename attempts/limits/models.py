@@ -21,7 +21,7 @@ class Limit(TenantModel):
 class Meter(TenantModel):
     """What a scope has used in a period. Kept with or without limits, so a new one knows the past.
 
-    Attempts and refusals are counted in the row with no currency.
+    Attempts are counted in the row with no currency.
     """
 
     pk = models.CompositePrimaryKey("guild", "period", "scope", "currency")
@@ -29,12 +29,27 @@ class Meter(TenantModel):
     scope = VerbatimField(max_length=80)
     currency = VerbatimField(max_length=3, blank=True)
     attempts = models.BigIntegerField()
-    refusals = models.BigIntegerField()
     spent_micros = ExactField()
     held_micros = ExactField()
 
     class Meta(TenantModel.Meta):
         db_table = "meters"
+
+
+class RefusalCount(TenantModel):
+    """How often one limit refused one key on one day."""
+
+    pk = models.CompositePrimaryKey("guild", "day", "key", "title", "code")
+    day = models.DateField()
+    key = VerbatimField(max_length=64, blank=True)
+    title = VerbatimField(max_length=128)  # The limit's.
+    code = VerbatimField(max_length=32, blank=True)
+    by_operator = models.BooleanField()  # Whether the operator sets that limit.
+    calls = models.BigIntegerField()
+
+    class Meta(TenantModel.Meta):
+        db_table = "refusal_counts"
+        indexes = [models.Index(fields=["day"], name="refusals_by_day")]
 
 
 class Event(TenantModel):
@@ -52,6 +67,7 @@ class Event(TenantModel):
     at = models.DateTimeField(default=clock.now)
     delivery = models.CharField(max_length=16, choices=Delivery, default=Delivery.WAITING)
     delivered_to = models.JSONField(default=list)
+    failures = models.JSONField(default=dict)  # Why each other kind of channel has not had it.
     tries = models.IntegerField(default=0)
     next_try_at = models.DateTimeField(null=True, default=clock.now, db_index=True)
 
@@ -59,6 +75,11 @@ class Event(TenantModel):
         db_table = "events"
         constraints = [models.UniqueConstraint(fields=["guild", "identity"], name="event_once")]
         indexes = [models.Index(fields=["guild", "at"], name="events_by_time")]
+
+    @property
+    def outcomes(self) -> list[tuple[str, str]]:
+        """Each kind of channel that was tried, and its failure. That is empty if it was sent."""
+        return sorted((dict.fromkeys(self.delivered_to, "") | self.failures).items())
 
 
 class Scan(TenantModel):
