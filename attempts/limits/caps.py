@@ -1,19 +1,21 @@
 """Which limits apply to a caller."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
 from attempts.limits.models import Limit
 from attempts.limits.scopes import Scope, WholeGuild
+from attempts.values.reservation import STUDENT_ROLES
+from attempts.values.rows import AttemptRow
 from costledger import clock
-from costledger.wire import Amount, Body, Count, Currency, Label
+from costledger.wire import Amount, Body, Count, Currency, Label, ModelName
 from guilds.models import HOUSE
 from pricing.money import readable, to_micros
 
@@ -25,11 +27,14 @@ class Limits(Body):
     currency: Currency | None = None
     daily_budget: Amount | None = None
     monthly_budget: Amount | None = None
+    uncapped: Literal["cap", "refuse"] | None = None
     mode: Literal["block", "student_only"] | None = None
+    student_models: Annotated[list[ModelName], Meta(max_length=100)] | None = None
     per_minute: Count | None = None
     in_flight: Count | None = None
     tasks: Annotated[list[Label], Meta(max_length=100)] | None = None
     training: bool | None = None
+    exempt: bool | None = None
 
 
 class Span(StrEnum):
@@ -61,7 +66,12 @@ class Cap:
     span: Span
     amount: int
     currency: str = ""
-    spares_students: bool = False
+    student_models: frozenset[str] = frozenset()  # Empty unless its mode is `student_only`.
+    refuses_uncapped: bool = False  # A request that does not fit may not be given an output cap.
+
+    def spares(self, attempt: AttemptRow) -> bool:
+        """Any caller can claim a role, so the model must be a student's too."""
+        return attempt.role in STUDENT_ROLES and attempt.model in self.student_models
 
     @property
     def is_guild_quota(self) -> bool:
@@ -94,12 +104,25 @@ class Rules:
     raised: set[str] = field(default_factory=set)
 
 
+BUDGET_FIELDS = ("daily_budget", "monthly_budget")
+_INHERITED_FIELDS = [
+    name for name in Limits.__struct_fields__ if name not in ("currency", "exempt")
+]
 _CAP_FIELDS = {
     "daily_attempts": Span.DAY,
     "daily_budget": Span.DAY,
     "monthly_budget": Span.MONTH,
     "per_minute": Span.MINUTE,
 }
+
+
+class Setting(NamedTuple):
+    """The value that a field has for a scope."""
+
+    name: str
+    value: Any
+    currency: str  # Of a budget.
+    source: Scope
 
 
 class Policy:
@@ -116,25 +139,51 @@ class Policy:
         """Without what it inherits."""
         return self._set.get((scope.guild_id, scope.name)) or Limits()
 
-    def _setter(self, scope: Scope, field: str) -> Limits:
-        """The first of the scope's layers that sets this field."""
-        layers = map(self.set_on, scope.layers())
-        return next((each for each in layers if getattr(each, field) is not None), Limits())
+    def _first_set(self, layers: Iterable[Scope], name: str) -> Setting | None:
+        for layer in layers:
+            limits = self.set_on(layer)
+            if (value := getattr(limits, name)) is not None:
+                currency = limits.currency if name in BUDGET_FIELDS else None
+                return Setting(name, value, currency or "", layer)
+            if limits.exempt and name != "training":  # That flag limits nothing.
+                break
+        return None
+
+    def _settings(self, layers: Sequence[Scope]) -> dict[str, Setting]:
+        found = (self._first_set(layers, name) for name in _INHERITED_FIELDS)
+        return {setting.name: setting for setting in found if setting}
+
+    def in_force(self, scope: Scope) -> dict[str, Setting]:
+        """By field, each from the first of the scope's layers that sets it."""
+        return self._settings(scope.layers())
+
+    def defaults_of(self, scope: Scope) -> dict[str, Setting]:
+        """What it would have if it set nothing itself."""
+        return self._settings([layer for layer in scope.layers() if layer != scope])
+
+    def value_of(self, scope: Scope, name: str) -> Any:
+        setting = self._first_set(scope.layers(), name)
+        return setting.value if setting else None
 
     def caps(self, scope: Scope) -> Iterator[Cap]:
-        spares_students = self._setter(scope, "mode").mode == "student_only"
+        students: frozenset[str] = frozenset()
+        if self.value_of(scope, "mode") == "student_only":
+            students = frozenset(self.value_of(scope, "student_models") or ())
+        refuses_uncapped = self.value_of(scope, "uncapped") == "refuse"
         for name, span in _CAP_FIELDS.items():
-            layer = self._setter(scope, name)
-            amount = getattr(layer, name)
-            if isinstance(amount, str):
-                yield Cap(scope, span, to_micros(amount), layer.currency or "", spares_students)
-            elif amount is not None:
-                yield Cap(scope, span, amount, "", spares_students and span is Span.DAY)
+            if (setting := self._first_set(scope.layers(), name)) is None:
+                continue
+            if setting.currency:
+                micros = to_micros(setting.value)
+                yield Cap(scope, span, micros, setting.currency, students, refuses_uncapped)
+            else:
+                spared = students if span is Span.DAY else frozenset()
+                yield Cap(scope, span, setting.value, student_models=spared)
 
     def rules_for(self, scopes: list[Scope]) -> Rules:
-        def value_of(field: str) -> Any:
-            values = (getattr(self._setter(scope, field), field) for scope in scopes)
+        def first(name: str) -> Any:
+            values = (self.value_of(scope, name) for scope in scopes)
             return next((value for value in values if value is not None), None)
 
         caps = tuple(cap for scope in scopes for cap in self.caps(scope))
-        return Rules(caps, value_of("in_flight"), value_of("tasks"), bool(value_of("training")))
+        return Rules(caps, first("in_flight"), first("tasks"), bool(first("training")))

@@ -5,10 +5,11 @@ from typing import Any
 import msgspec
 
 from attempts.limits.caps import Limits, Policy
+from attempts.limits.mistakes import refuse_mistakes
 from attempts.limits.models import Limit
 from attempts.limits.scopes import Scope
-from costledger import wire
 from costledger.errors import Invalid
+from costledger.wire import Changes, camel
 from guilds.access import Permission, Principal
 from guilds.changes import audit, expire_cached_terms, locked
 
@@ -23,24 +24,24 @@ def require_may_change(principal: Principal, scope: Scope) -> None:
         principal.require_operator(scope)
 
 
-def change_limits(principal: Principal, scope: Scope, changes: wire.Changes[Limits]) -> Limits:
+def change_limits(principal: Principal, scope: Scope, changes: Changes[Limits]) -> Limits:
     """Null lifts a limit."""
     require_may_change(principal, scope)
     for name in sorted(changes.named - scope.fields):
         if getattr(changes.values, name) is not None:
-            raise Invalid(f"{wire.camel(name)} cannot be set for {scope}.")
+            raise Invalid(f"{camel(name)} cannot be set for {scope}.")
     guild_id = scope.guild_id
     with locked(guild_id):
         before = _without_nulls(msgspec.to_builtins(get_limits(scope)))
         after = _without_nulls(before | changes.as_json())
         if "currency" in after:
             after["currency"] = after["currency"].upper()
-        elif after.keys() & {"dailyBudget", "monthlyBudget"}:
-            raise Invalid("A budget needs a currency.")
         if after != before:
             Limit.objects.of(guild_id).update_or_create(
                 guild_id=guild_id, scope=scope.name, defaults={"values": after}
             )
+            changed = [n for n in changes.named if before.get(camel(n)) != after.get(camel(n))]
+            refuse_mistakes(Policy.of(guild_id), scope, changed)  # A refusal rolls the write back.
             audit(guild_id, principal.actor, "limits.changed", scope=scope.name, **after)
             expire_cached_terms(guild_id)
     return msgspec.convert(after, Limits)

@@ -5,18 +5,21 @@ from typing import ClassVar
 
 from costledger.errors import NotFound
 from guilds.keys import get_key, live_keys
-from guilds.models import HOUSE, SERVICE_KEY_PREFIX
+from guilds.models import HOUSE, SERVICE_KEY_PREFIX, Attachment
 
-_PERIODIC = frozenset({"daily_attempts", "currency", "daily_budget", "monthly_budget", "mode"})
-_FOR_KEYS = _PERIODIC | {"per_minute", "in_flight", "tasks", "training"}
+_PERIODIC = frozenset({"daily_attempts", "currency", "daily_budget", "monthly_budget"})
+_FOR_ALL = _PERIODIC | {"uncapped", "mode", "student_models"}
+_FOR_KEYS = _FOR_ALL | {"per_minute", "in_flight", "tasks", "training"}
 
 
 @dataclass(frozen=True)
 class Scope:
     guild_id: str
 
-    fields: ClassVar[frozenset[str]] = _PERIODIC
+    limit_fields: ClassVar[frozenset[str]] = _FOR_ALL
     operator_only: ClassVar[bool] = False
+    operator_paid_only: ClassVar[bool] = False  # Whether it counts no other attempts.
+    counts: ClassVar[str] = ""  # Which calls, for people, where its name does not say.
     noun: ClassVar[str] = ""  # What its caps are called, if not quotas and budgets.
 
     @property
@@ -35,6 +38,22 @@ class Scope:
         """Where its limits are set. Each comes from the first layer that has it."""
         return (self,)
 
+    @property
+    def fields(self) -> frozenset[str]:
+        """What can be set on it."""
+        inherits = self.layers()[-1] != self
+        return self.limit_fields | {"exempt"} if inherits else self.limit_fields
+
+    @property
+    def is_operators(self) -> bool:
+        """Whether the operator sets its limits, and not a guild."""
+        return self.layers()[-1].guild_id == HOUSE
+
+    @property
+    def as_source(self) -> str:
+        """Completes "From …" for a limit that another scope inherits from it."""
+        return "the operator" if self.is_operators else "the guild"
+
 
 class WholeGuild(Scope):
     name = "guild"
@@ -50,7 +69,9 @@ class Deployment(Scope):
     guild_id: str = HOUSE
 
     name = "guild"
-    fields = _PERIODIC - {"monthly_budget"}
+    limit_fields = _FOR_ALL - {"monthly_budget"}
+    operator_paid_only = True
+    counts = "Counts the operator-paid calls of all guilds together."
 
     def __str__(self) -> str:
         return "the deployment"
@@ -60,7 +81,12 @@ class Ceiling(Scope):
     """What the operator will pay for one guild. The house's is the default for each."""
 
     name = "ceiling"
-    operator_only = True
+    operator_only = operator_paid_only = True
+    counts = (
+        "Counts only operator-paid calls: those of a service key, unless they use the guild's own "
+        "credential. Calls with the guild's own keys do not count."
+    )
+    as_source = "the operator's default for each guild"
     possessive = "The operator's"
     noun = "ceiling"
 
@@ -73,7 +99,12 @@ class Ceiling(Scope):
 
 class KeyDefaults(Scope):
     name = "keys"
-    fields = _FOR_KEYS
+    limit_fields = _FOR_KEYS
+    counts = "Each key is counted apart, and takes these where it sets none of its own."
+
+    @property
+    def as_source(self) -> str:
+        return f"the default for {self}"
 
     def __str__(self) -> str:
         return "each service key" if self.guild_id == HOUSE else "each key"
@@ -83,7 +114,7 @@ class KeyDefaults(Scope):
 class OneKey(Scope):
     key: str  # As attempts name it.
 
-    fields = _FOR_KEYS
+    limit_fields = _FOR_KEYS
 
     @classmethod
     def named(cls, guild_id: str, name: str) -> "OneKey":
@@ -119,6 +150,15 @@ def scopes_counting(guild_id: str, key: str, operator_paid: bool) -> list[Scope]
 def editable_scopes(guild_id: str) -> list[Scope]:
     keys = [OneKey(guild_id, key.ledger_name) for key in live_keys(guild_id)]
     return [whole_of(guild_id), Ceiling(guild_id), KeyDefaults(guild_id), *keys]
+
+
+def scopes_in_force(guild_id: str) -> list[Scope]:
+    """Those whose meters are the guild's: its own, and the operator's if a service key acts in it."""
+    if guild_id == HOUSE:
+        return [Deployment()]
+    attached = [each.key for each in Attachment.objects.of(guild_id).select_related("key")]
+    keys = [OneKey(guild_id, key.ledger_name) for key in live_keys(guild_id) + attached]
+    return [WholeGuild(guild_id), *([Ceiling(guild_id)] if attached else []), *keys]
 
 
 def scope_named(guild_id: str, name: str) -> Scope:

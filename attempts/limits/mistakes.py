@@ -1,0 +1,79 @@
+"""Limits that would not do what whoever set them meant."""
+
+from collections.abc import Collection
+
+from attempts.limits.caps import BUDGET_FIELDS, Cap, Policy
+from attempts.limits.scopes import Scope, scopes_in_force
+from costledger.errors import Invalid
+from guilds.models import HOUSE, Provider
+from pricing.models import Rate
+from pricing.rates.book import latest_rates
+
+LIST_CURRENCY = "USD"
+
+
+def priced_currencies(scope: Scope) -> set[str]:
+    """The currencies in which a call that this scope counts can have a price."""
+    if scope.operator_paid_only:
+        rates = latest_rates(HOUSE)
+    elif scope.guild_id == HOUSE:  # A service key may use any guild's own credential and rates.
+        rates = Rate.across_guilds.all()
+    else:
+        rates = latest_rates(scope.guild_id)
+    typed = set(rates.order_by().values_list("currency", flat=True).distinct())
+    has_list_prices = Provider.objects.filter(list_prices=True).exists()
+    return typed | {LIST_CURRENCY} if has_list_prices else typed
+
+
+def refuse_mistakes(policy: Policy, scope: Scope, changed: Collection[str]) -> None:
+    """Looks only at what `changed`, so that an older mistake stands in the way of no other edit."""
+    limits = policy.set_on(scope)
+    has_budget = any(getattr(limits, name) is not None for name in BUDGET_FIELDS)
+    if has_budget and not limits.currency:
+        raise Invalid("A budget needs a currency.")
+    if has_budget and not {"currency", *BUDGET_FIELDS}.isdisjoint(changed):
+        priced = priced_currencies(scope)
+        if priced and limits.currency not in priced:  # With none at all, rates may come next.
+            raise Invalid(
+                f"A budget in {limits.currency} would refuse every call, because the rates are in "
+                f"{' and '.join(sorted(priced))}. Use the rates' currency, or first add a rate in "
+                f"{limits.currency}.",
+                "rate_not_configured",
+            )
+    if not {"mode", "student_models"}.isdisjoint(changed) and _lacks_students(policy, scope):
+        raise Invalid(
+            "To admit students only, name the student's models (studentModels). No other model "
+            "then passes the limit, whatever role a caller claims."
+        )
+
+
+def _lacks_students(policy: Policy, scope: Scope) -> bool:
+    is_student_only = policy.value_of(scope, "mode") == "student_only"
+    return is_student_only and not policy.value_of(scope, "student_models")
+
+
+def warnings(policy: Policy, guild_id: str) -> list[str]:
+    """What is wrong now. Rates and other scopes' limits can change after a limit is set."""
+    scopes = scopes_in_force(guild_id)
+    priced_for = {scope.operator_paid_only: scope for scope in scopes}
+    priced = {kind: priced_currencies(scope) for kind, scope in priced_for.items()}
+    budgets = {scope: [cap for cap in policy.caps(scope) if cap.currency] for scope in scopes}
+    found = []
+    for scope in scopes:
+        for cap in budgets[scope]:
+            if cap.currency not in priced[scope.operator_paid_only]:
+                found.append(f"{cap.title} refuses every call: no rate is in {cap.currency}.")
+            elif other := _in_another_currency(cap, budgets[scopes[0]] + budgets[scope]):
+                found.append(
+                    f"{cap.title} is in {cap.currency}, and {other.title[0].lower()}"
+                    f"{other.title[1:]} is in {other.currency}. No call can pass both."
+                )
+        if _lacks_students(policy, scope):
+            found.append(f"{scope.possessive} limits admit no student: no model is named as one.")
+    return found
+
+
+def _in_another_currency(cap: Cap, others: list[Cap]) -> Cap | None:
+    """Of the budgets before it, so that a pair is told of once."""
+    earlier = others[: others.index(cap)]
+    return next((other for other in earlier if other.currency != cap.currency), None)
