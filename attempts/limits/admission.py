@@ -4,25 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
-from functools import partial
 from typing import NoReturn
-
-from django.conf import settings
-from django.db import transaction
 
 from attempts.limits.caps import Cap, Rules, Span
 from attempts.limits.deadline import call_deadline_before
-from attempts.limits.meters import (
-    MeterChanges,
-    MeterKey,
-    key_of_cap,
-    key_of_refusals,
-    key_of_scan,
-    read_meters,
-)
-from attempts.limits.models import Event, Scan
+from attempts.limits.events import Cause, NewEvents
+from attempts.limits.meters import MeterChanges, MeterKey, key_of_cap, key_of_scan, read_meters
+from attempts.limits.models import Scan
+from attempts.limits.refusals import NewRefusals
+from attempts.limits.scopes import Deployment, OneKey
 from attempts.limits.worst_case import WorstCase
-from attempts.values.reservation import STUDENT_ROLES
 from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.errors import Forbidden, LimitReached, Refusal
@@ -50,27 +41,27 @@ class Admission:
         self._stored_in_flight: dict[tuple[str, str], int] = {}
         self._more_in_flight: Counter[tuple[str, str]] = Counter()
         self._touched: set[Rules] = set()
-        self._refused: set[tuple[Rules, Cap]] = set()
+        self._refusals, self._events = NewRefusals(), NewEvents(now)
         self._flight_start = call_deadline_before(now)
 
     def admit(self, attempt: AttemptRow, rules: Rules, worst_case: WorstCase) -> int:
         """Return the hold that the attempt takes, or raise the refusal."""
-        try:
-            if rules.tasks is not None and attempt.task not in rules.tasks:
-                allowed = ", ".join(rules.tasks) or "none"
-                raise Forbidden(f"This key's tasks are: {allowed}.", "task_not_allowed")
-            hold = 0
-            for cap in rules.caps:
-                if cap.currency:
+        if rules.tasks is not None and attempt.task not in rules.tasks:
+            detail = f"This key's tasks are: {', '.join(rules.tasks) or 'none'}."
+            self._refuse_key(attempt, "list of tasks", Forbidden(detail, "task_not_allowed"))
+        hold = 0
+        for cap in rules.caps:
+            if cap.currency:
+                try:
                     hold = worst_case.micros(cap)
-                if not (cap.spares_students and attempt.role in STUDENT_ROLES):
-                    self._check(cap, rules, hold if cap.currency else 1)
-            if rules.in_flight is not None and self._in_flight(attempt) >= rules.in_flight:
-                detail = f"This key may have {rules.in_flight:,} attempts in flight at once."
-                raise LimitReached("too_many_in_flight", detail, BRIEF_WAIT_SECONDS)
-        except Refusal:
-            self._changes[key_of_refusals(attempt.guild_id, attempt.day)].refusals += 1
-            raise
+                except Refusal as refusal:
+                    self._refuse(attempt, rules, cap, Cause.UNPRICED, refusal)
+            if not cap.spares(attempt):
+                self._check(attempt, rules, cap, hold if cap.currency else 1)
+        if rules.in_flight is not None and self._in_flight(attempt) >= rules.in_flight:
+            detail = f"This key may have {rules.in_flight:,} attempts in flight at once."
+            too_many = LimitReached("too_many_in_flight", detail, BRIEF_WAIT_SECONDS)
+            self._refuse_key(attempt, "limit of attempts in flight", too_many)
         return hold
 
     def admit_to_scan(self, scan: Scan) -> None:
@@ -99,17 +90,13 @@ class Admission:
 
     def save(self) -> None:
         self._changes.save()
-        events: list[Event] = []
+        self._refusals.save()
         for rules in self._touched:
             for cap in rules.caps:
-                spent, _ = self._use(cap)
-                for percent in settings.ALERT_PERCENTS:
-                    if spent and spent * 100 >= cap.amount * percent:
-                        events += self._event(rules, cap, percent, f"has reached {percent}%")
-        for rules, cap in self._refused:
-            events += self._event(rules, cap, 100, "is refusing calls")
-        if events:
-            Event.across_guilds.bulk_create(events, ignore_conflicts=True)
+                stored = self._stored[self._keys[cap]]
+                before = stored.spent_micros if cap.currency else stored.attempts
+                self._events.filled(rules, cap, before, self._use(cap)[0])
+        self._events.save()
 
     def _use(self, cap: Cap) -> tuple[int, int]:
         """What is spent and what is held, this transaction's changes included."""
@@ -119,13 +106,25 @@ class Admission:
             return stored.attempts + change.attempts, 0
         return stored.spent_micros + change.spent_micros, stored.held_micros + change.held_micros
 
-    def _check(self, cap: Cap, rules: Rules, needed: int) -> None:
+    def _check(self, attempt: AttemptRow, rules: Rules, cap: Cap, needed: int) -> None:
         spent, held = self._use(cap)
         if spent + held + needed > cap.amount:
-            self._refused.add((rules, cap))
-            self._refuse(cap, spent, held, needed)
+            refusal = self._no_room(cap, spent, held, needed)
+            self._refuse(attempt, rules, cap, Cause.of(cap, spent, needed), refusal)
 
-    def _refuse(self, cap: Cap, spent: int, held: int, needed: int) -> NoReturn:
+    def _refuse(
+        self, attempt: AttemptRow, rules: Rules, cap: Cap, cause: Cause, refusal: Refusal
+    ) -> NoReturn:
+        self._refusals.count(attempt, cap.scope, cap.title, refusal.code)
+        self._events.refused(rules, cap, cause, self._use(cap)[0])
+        raise refusal
+
+    def _refuse_key(self, attempt: AttemptRow, limit: str, refusal: Refusal) -> NoReturn:
+        key = OneKey(attempt.guild_id, attempt.key)
+        self._refusals.count(attempt, key, f"{key.possessive} {limit}", refusal.code)
+        raise refusal
+
+    def _no_room(self, cap: Cap, spent: int, held: int, needed: int) -> LimitReached:
         resets = cap.span.end(self._now)
         wait = math.ceil((resets - self._now).total_seconds())
         code = "rate_limited" if cap.span is Span.MINUTE else "quota_exceeded"
@@ -139,22 +138,12 @@ class Admission:
             if spent + needed <= cap.amount:
                 wait = min(wait, BRIEF_WAIT_SECONDS)
         detail = f"{cap.title} is {cap.quantity(cap.amount)}: {use}."
-        raise LimitReached(code, f"{detail} It resets at {clock.format_time(resets)}.", wait)
+        if isinstance(cap.scope, Deployment):  # Its figures are all guilds', and no one guild's.
+            detail = f"{cap.title}, which the operator sets, has no room for this call."
+        return LimitReached(code, f"{detail} It resets at {clock.format_time(resets)}.", wait)
 
     def _in_flight(self, attempt: AttemptRow) -> int:
         key = (attempt.guild_id, attempt.key)
         if key not in self._stored_in_flight:
             self._stored_in_flight[key] = self._count_pending(*key, self._flight_start)
         return self._stored_in_flight[key] + self._more_in_flight[key]
-
-    def _event(self, rules: Rules, cap: Cap, percent: int, news: str) -> list[Event]:
-        # The amount is part of the identity: a cap that was raised warns again as it fills.
-        identity = "|".join(map(str, (*self._keys[cap][1:], cap.amount, percent)))
-        if cap.span is Span.MINUTE or f"{cap.scope.guild_id}|{identity}" in rules.raised:
-            return []
-        transaction.on_commit(partial(rules.raised.add, f"{cap.scope.guild_id}|{identity}"))
-        spent, _ = self._use(cap)
-        message = f"{cap.title} {news}: {cap.quantity(spent)} of {cap.quantity(cap.amount)} used."
-        return [
-            Event(guild_id=cap.scope.guild_id, identity=identity, message=message, at=self._now)
-        ]

@@ -8,6 +8,7 @@ from attempts.ledger.holds import stuck_holds
 from attempts.limits import status
 from attempts.limits.caps import Limits
 from attempts.limits.editing import change_limits, get_limits
+from attempts.limits.refusals import recent_refusals
 from attempts.limits.scopes import Ceiling
 from costledger import clock
 from costledger.errors import Forbidden
@@ -15,11 +16,15 @@ from costledger.wire import Changes
 from guilds.access import Principal
 from guilds.models import AuditRecord
 from tests.limits.conftest import DIME
-from tests.support.cast import Api, attempts, browser_of, call, line, make_user, set_rate
+from tests.support.cast import Api, attempts, browser_of, call, command, line, make_user, set_rate
 
 
 def refusals(api, times, **fields):
     return [api.reserve(**DIME, **fields).get("refused") for _ in range(times)]
+
+
+def refused_today():
+    return sum(row.today for row in recent_refusals("tea"))
 
 
 def spent_and_held():
@@ -59,7 +64,7 @@ def test_a_budget_counts_what_was_spent_before_it_was_set(bot, admin, path, budg
         "is 1.00 USD: 0.75 USD spent, 0.20 USD held, and this call may cost 0.10 USD. It resets at"
         in detail
     )
-    assert status.refusals_today("tea") == 1
+    assert refused_today() == 1
 
 
 def test_a_keys_limit_wins_over_the_defaults(bot, admin):
@@ -95,7 +100,7 @@ def test_an_admin_releases_a_leaked_hold_once(bot, admin):
     admin.put("/limits", currency="USD", dailyBudget="0.1")
     with time_machine.travel(datetime(2030, 1, 1, 12, tzinfo=UTC)) as traveller:
         attempt, browser = bot.dispatched(**DIME), browser_of(make_user("alice", "admin"))
-        assert (refusals(bot, 1), stuck_holds("tea")) == (["budget_exceeded"], [])
+        assert (refusals(bot, 1), stuck_holds("tea").number) == (["budget_exceeded"], 0)
         traveller.shift(timedelta(minutes=11))
         page = browser.get("/g/tea/limits").text
         assert all(text in page for text in ("0.00 spent", "0.10 held", "Stuck holds"))
@@ -150,14 +155,28 @@ def test_periods_roll_over_with_no_job(bot, admin):
         assert refusals(bot, 1) == [None]
 
 
-def test_student_only_admits_students_past_the_limit(bot, admin):
-    admin.put("/limits", dailyAttempts=0, mode="student_only")
-    assert [
-        bot.reserve(role=role).get("refused") for role in ("student", "shadow", "teacher", None)
-    ] == [
-        *[None] * 2,
-        *["quota_exceeded"] * 2,
-    ]
+@pytest.mark.parametrize("limit", [{"dailyAttempts": 0}, {"currency": "USD", "dailyBudget": "0"}])
+def test_student_only_admits_the_students_models_past_the_limit(bot, admin, limit):
+    set_rate(model="dear", outputPerMillion="75")
+    admin.put("/limits", mode="student_only", studentModels=["m"], **limit)
+    admitted = {
+        (role, model)
+        for role in ("student", "shadow", "teacher", None)
+        for model in ("m", "dear")
+        if "refused" not in bot.reserve(role=role, model=model)
+    }
+    assert admitted == {("student", "m"), ("shadow", "m")}
+    admin.put("/limits", mode="block")
+    assert "refused" in bot.reserve(role="student")
+
+
+def test_a_guilds_students_do_not_pass_the_operators_ceiling(admin):
+    admin.put("/limits", mode="student_only", studentModels=["m"])
+    ceiling = '{"dailyAttempts": 0, "mode": "student_only", "studentModels": ["small"]}'
+    command("limits", "--house", "--ceiling", "--set", ceiling)
+    fleet = Api.service("tea")
+    assert fleet.reserve(role="student")["refused"] == "quota_exceeded"
+    assert fleet.reserve(role="student", model="small")["outcome"] == "reserved"
 
 
 def test_attempts_a_minute_and_in_flight(bot, admin):
@@ -185,7 +204,7 @@ def test_the_gateway_tells_sdks_not_to_retry_a_spent_budget(sdks, admin, provide
         sdks.chat(max_tokens=100, n=2)
         with pytest.raises(openai.RateLimitError, match="monthly budget") as raised:
             sdks.chat()
-        assert status.refusals_today("tea") == 1
+        assert refused_today() == 1
     headers = raised.value.response.headers
     assert (headers["x-should-retry"], headers["retry-after"]) == ("false", "43200")
     assert (len(provider.seen), attempts()[0].max_output_tokens) == (1, 200)

@@ -1,9 +1,6 @@
-import json
-import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from datetime import timedelta
 from unittest.mock import patch
 
 import pytest
@@ -14,88 +11,18 @@ from attempts.alerts import channels
 from attempts.alerts import delivery as delivering
 from attempts.alerts.delivery import deliver_due_events, raise_event
 from attempts.alerts.models import AlertChannel
-from attempts.ledger.steps import Record
-from attempts.ledger.transaction import commit
 from attempts.limits.models import Event
 from costledger import clock
 from costledger.errors import Invalid
 from guilds.directory import create_guild, update_guild
 from guilds.models import AuditRecord
-from tests.ledger.test_races import BOT, DONE, race, reserve
-from tests.limits.conftest import DIME
-from tests.support.cast import call, wait_for
+from tests.ledger.test_races import race
+from tests.support.cast import wait_for
 from tests.support.sdks import Sdks
-
-
-class Hook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.server.posts.append(
-            (self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        )
-        if self.path == "/hung":
-            self.server.released.wait(60)
-        while self.path == "/trickle" and not self.server.released.wait(0.02):
-            self.wfile.write(b"H")
-        self.server.answering.wait(30)
-        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
-        if self.server.retry_after:
-            self.send_header("Retry-After", self.server.retry_after)
-        self.end_headers()
-
-    def log_message(self, *args):
-        pass
-
-
-@pytest.fixture
-def hook(guild, settings):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hook) as mock:
-        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
-        mock.posts, mock.statuses, mock.answering = [], [], threading.Event()
-        mock.released, mock.retry_after = threading.Event(), ""
-        mock.socket.listen(128)
-        mock.answering.set()
-        mock.url = f"http://127.0.0.1:{mock.server_port}"
-        settings.WEBHOOK_ORIGINS = [mock.url]
-        channels.set_channel("tea", "webhook", f"{mock.url}/api/webhooks/1/token", "test")
-        yield mock
-        mock.released.set()
-        mock.shutdown()
-
-
-def percents():
-    return [int(event.identity.split("|")[-1]) for event in Event.objects.of("tea").order_by("pk")]
 
 
 def delivery():
     return Event.objects.of("tea").get().delivery
-
-
-def test_20_writers_raise_each_event_once_in_each_period(admin):
-    admin.put("/limits", currency="USD", dailyBudget="0.0024")
-    for day, raised in [(1, [50, 80]), (2, [50, 80, 50, 80])]:
-        with time_machine.travel(datetime(2030, 1, day, tzinfo=UTC)):
-            race(
-                lambda _: commit([Record(caller=BOT, item=reserve().item, completion=DONE)]),
-                range(20),
-            )
-        assert percents() == raised
-
-
-def test_holds_raise_nothing_but_the_first_refusal_raises_100(bot, admin):
-    admin.put("/limits", currency="USD", dailyBudget="0.1")
-    bot.reserve(**DIME)
-    assert percents() == []
-    bot.reserve(**DIME), bot.reserve(**DIME)
-    assert percents() == [100]
-
-
-def test_thresholds_are_configurable(bot, admin, settings):
-    settings.ALERT_PERCENTS = [25]
-    admin.put("/limits", dailyAttempts=4)
-    bot.record(call())
-    assert [event.message for event in Event.objects.of("tea")] == [
-        "The guild's daily quota has reached 25%: 1 attempt of 4 attempts used."
-    ]
 
 
 def test_a_webhook_pings_nobody_and_is_stored_encrypted(hook):
