@@ -26,6 +26,7 @@ MAX_GUILDS_AT_ONCE = 256
 EVENTS_PER_TURN = 50
 SEARCH_EVERY_SECONDS = 1
 MAX_PAUSE_SECONDS = 60
+GONE = "It rejected an earlier alert."
 
 # What came of sending one event to each channel. None means that it was delivered.
 Outcomes = dict[AlertChannel, Undelivered | None]
@@ -84,9 +85,9 @@ async def _take_turn(guild_id: str, is_stopping: Callable[[], bool]) -> None:
         owed = await in_thread(_claim, event)
         if owed is None:  # Another worker is serving this guild.
             return
-        sent = await asyncio.gather(*(_send(channel, event) for channel in owed))
-        await in_thread(_record, event, dict(zip(owed, sent, strict=True)))
-        if any(sent):  # A failing channel may be slow to fail, so let other guilds go first.
+        outcomes = await send_to_each(owed, event)
+        await in_thread(_record, event, outcomes)
+        if any(outcomes.values()):  # A channel may be slow to fail, so let other guilds go first.
             return
 
 
@@ -104,8 +105,14 @@ def _claim(event: Event) -> list[AlertChannel] | None:
     untried = Event.objects.of(event.guild_id).filter(pk=event.pk, tries=event.tries)
     if not untried.update(tries=event.tries + 1, next_try_at=clock.now() + CLAIM_LIFETIME):
         return None
-    live = AlertChannel.objects.of(event.guild_id).filter(gone=False)
-    return [channel for channel in live if channel.kind not in event.delivered_to]
+    owed = AlertChannel.objects.of(event.guild_id).exclude(kind__in=event.delivered_to)
+    event.failures = {each.kind: each.failure or GONE for each in owed if each.gone}
+    return [channel for channel in owed if not channel.gone]
+
+
+async def send_to_each(owed: list[AlertChannel], event: Event) -> Outcomes:
+    sent = await asyncio.gather(*(_send(channel, event) for channel in owed))
+    return dict(zip(owed, sent, strict=True))
 
 
 async def _send(channel: AlertChannel, event: Event) -> Undelivered | None:
@@ -116,19 +123,33 @@ async def _send(channel: AlertChannel, event: Event) -> Undelivered | None:
     return None
 
 
-def _record(event: Event, outcomes: Outcomes) -> None:
+def note_outcomes(event: Event, outcomes: Outcomes) -> None:
+    """Store them on the channels. The event is changed, and left to the caller to store."""
     for channel, failure in outcomes.items():
-        if failure is None:
+        if failure:
+            event.failures[channel.kind] = failure.reason
+        else:
             event.delivered_to.append(channel.kind)
-        elif failure.for_good:  # Discord restricts clients that keep calling a dead webhook.
-            same = AlertChannel.objects.of(event.guild_id)
-            same.filter(sealed_address=channel.sealed_address).update(gone=True)
-        elif failure.wait_seconds:
-            _pause_guild(event.guild_id, min(failure.wait_seconds, MAX_PAUSE_SECONDS))
-    delivery, wait = _next_step(event, [failure for failure in outcomes.values() if failure])
+        # By address: an admin may have set another meanwhile.
+        same = AlertChannel.objects.of(event.guild_id).filter(sealed_address=channel.sealed_address)
+        same.update(
+            tried_at=clock.now(),
+            failure=failure.reason if failure else "",
+            # Discord restricts clients that keep calling a dead webhook.
+            gone=bool(failure and failure.for_good),
+        )
+
+
+def _record(event: Event, outcomes: Outcomes) -> None:
+    note_outcomes(event, outcomes)
+    failures = [failure for failure in outcomes.values() if failure]
+    if pause := max((failure.wait_seconds for failure in failures), default=0):
+        _pause_guild(event.guild_id, min(pause, MAX_PAUSE_SECONDS))
+    delivery, wait = _next_step(event, failures)
     Event.objects.of(event.guild_id).filter(pk=event.pk).update(
         delivery=delivery,
         delivered_to=event.delivered_to,
+        failures=event.failures,
         next_try_at=clock.now() + wait if wait else None,
     )
 
@@ -143,6 +164,6 @@ def _next_step(event: Event, failures: list[Undelivered]) -> tuple[str, timedelt
     if waits and event.tries < len(RETRY_DELAYS_SECONDS):
         seconds = max(RETRY_DELAYS_SECONDS[event.tries], *waits)
         return Event.Delivery.WAITING, timedelta(seconds=seconds)
-    if failures:
+    if event.failures:
         return Event.Delivery.FAILED, None
     return (Event.Delivery.SENT if event.delivered_to else Event.Delivery.NO_CHANNEL), None
