@@ -4,6 +4,7 @@ from rest_framework.response import Response
 from attempts.limits import editing
 from attempts.limits.caps import Limits
 from attempts.limits.scopes import KeyDefaults, OneKey, Scope, whole_of
+from attempts.limits.status import LimitStatus, status_of
 from costledger.wire import Changes
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
@@ -13,7 +14,7 @@ class LimitsView(GuildApiView):
     def scope(self) -> Scope:
         return whole_of(self.kwargs["guild"])
 
-    @route(Permission.VIEW, Limits)
+    @route(Permission.SUMMARY, Limits)
     def get(self, request: Request, guild: str, **_: str) -> Response:
         """The limits that are set here. Null is no limit."""
         return Response(editing.get_limits(self.scope()))
@@ -33,3 +34,10 @@ class KeyDefaultsView(LimitsView):
 class KeyLimitsView(LimitsView):
     def scope(self) -> Scope:
         return OneKey.named(self.kwargs["guild"], self.kwargs["name"])
+
+
+class StatusView(GuildApiView):
+    @route(Permission.SUMMARY, LimitStatus)
+    def get(self, request: Request, guild: str) -> Response:
+        """The limits in force, inherited ones too; how full each is; and what they refused."""
+        return Response(status_of(guild))

@@ -1,14 +1,17 @@
-"""How full each cap is."""
+"""Which limits are in force, and how full each cap is."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta
 
 from attempts.limits.caps import Cap, Policy, Span
-from attempts.limits.meters import CapMeters, key_of_refusals, read_meters
-from attempts.limits.scopes import Ceiling, OneKey, whole_of
+from attempts.limits.meters import CapMeters
+from attempts.limits.mistakes import warnings
+from attempts.limits.refusals import Refusals, recent_refusals
+from attempts.limits.scopes import scopes_in_force
 from costledger import clock
-from guilds.keys import live_keys
-from guilds.models import HOUSE, Attachment
+from costledger.wire import Body, camel
 
 
 class Gauge(NamedTuple):
@@ -46,12 +49,7 @@ def _gauges(caps: list[Cap]) -> list[Gauge]:
 
 def gauges(guild_id: str) -> list[Gauge]:
     policy = Policy.of(guild_id)
-    scopes = [whole_of(guild_id)]
-    if guild_id != HOUSE:
-        attached = [each.key for each in Attachment.objects.of(guild_id).select_related("key")]
-        scopes += [Ceiling(guild_id)] if attached else []
-        scopes += [OneKey(guild_id, key.ledger_name) for key in live_keys(guild_id) + attached]
-    caps = (cap for scope in scopes for cap in policy.caps(scope))
+    caps = (cap for scope in scopes_in_force(guild_id) for cap in policy.caps(scope))
     return _gauges([cap for cap in caps if cap.span is not Span.MINUTE])
 
 
@@ -60,6 +58,55 @@ def nearest_budget(guild_id: str) -> Gauge | None:
     return max(budgets, key=lambda gauge: gauge.used_percent, default=None)
 
 
-def refusals_today(guild_id: str) -> int:
-    key = key_of_refusals(guild_id, clock.today())
-    return read_meters([key])[key].refusals
+class LimitInForce(Body):
+    scope: Annotated[str, Meta(description="`guild`, `ceiling` or `key:NAME`.")]
+    field: str
+    value: Any
+    currency: str | None
+    inherited_from: str | None
+
+
+class LimitUse(Body):
+    """A budget's figures are in millionths. A quota has no currency, and counts attempts."""
+
+    scope: str
+    period: Span
+    currency: str | None
+    amount: str
+    spent: str
+    held: str
+    remaining: str
+    resets_at: str
+
+    @classmethod
+    def of(cls, gauge: Gauge) -> "LimitUse":
+        cap = gauge.cap
+        amount, spent, held, left = map(str, (cap.amount, gauge.spent, gauge.held, gauge.remaining))
+        resets_at = clock.format_time(gauge.resets_at)
+        currency = cap.currency or None
+        return cls(cap.scope.name, cap.span, currency, amount, spent, held, left, resets_at)
+
+
+class LimitStatus(Body):
+    in_force: list[LimitInForce]
+    use: list[LimitUse]
+    refusals: list[Refusals]
+    warnings: list[str]
+
+
+def status_of(guild_id: str) -> LimitStatus:
+    """What the Limits page shows."""
+    policy = Policy.of(guild_id)
+    in_force = [
+        LimitInForce(
+            scope.name,
+            camel(setting.name),
+            setting.value,
+            setting.currency or None,
+            None if setting.source == scope else setting.source.as_source,
+        )
+        for scope in scopes_in_force(guild_id)
+        for setting in policy.in_force(scope).values()
+    ]
+    use = [LimitUse.of(gauge) for gauge in gauges(guild_id)]
+    return LimitStatus(in_force, use, recent_refusals(guild_id), warnings(policy, guild_id))
