@@ -1,24 +1,35 @@
+"""The Limits page: how full each limit is, what it refused, and who was told."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 from uuid import UUID
 
-import msgspec
 from django import forms
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
-from django.urls import reverse
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from attempts.alerts import channels
 from attempts.alerts.models import AlertChannel
-from attempts.ledger.holds import release_hold, stuck_holds
-from attempts.limits import editing, status
-from attempts.limits.caps import Limits, Policy
+from attempts.alerts.trial import send_test_alert
+from attempts.ledger.holds import release_ended_holds, release_hold, stuck_holds
+from attempts.limits import status
+from attempts.limits.caps import Policy
+from attempts.limits.mistakes import warnings
 from attempts.limits.models import Event
-from attempts.limits.scopes import editable_scopes, scope_named
+from attempts.limits.refusals import recent_refusals
+from attempts.limits.scopes import Ceiling, Deployment, Scope, editable_scopes, scopes_in_force
+from attempts.pages.limit_form import describe
 from costledger import wire
-from guilds.access import Permission, Principal
+from costledger.errors import Invalid, LimitReached
+from guilds.access import Principal
 from guilds.pages.forms import Form
 from guilds.pages.views import done, guild_page, show
 
-LISTED_EVENTS = 50
+EVENTS_PER_PAGE = 20
 
 
 class ChannelForm(Form):
@@ -38,105 +49,88 @@ def limit_list(request: HttpRequest, principal: Principal) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             address = form.cleaned_data["address"]
-            kind = AlertChannel.Kind.WEBHOOK if "://" in address else AlertChannel.Kind.EMAIL
-            channels.set_channel(guild_id, kind, address, principal.actor)
-            return done(request, f"Alerts will go to this {kind}.")
-    elif request.POST.get("remove") in AlertChannel.Kind.values:
-        channels.remove_channel(guild_id, request.POST["remove"], principal.actor)
-        return done(request, "Alerts will no longer go there.")
-    elif "release" in request.POST:
-        release_hold(principal, wire.convert(request.POST["release"], UUID))
-        return done(request, "The hold is released.")
-    policy = Policy.of(guild_id)
+            channels.set_channel(
+                guild_id, kind := channels.kind_of(address), address, principal.actor
+            )
+            return done(request, f"Alerts will go to this {kind}. Send a test to be sure.")
+    elif response := _answer_button(request, principal):
+        return response
+    policy, refusals = Policy.of(guild_id), recent_refusals(guild_id)
+    events = Event.objects.of(guild_id).order_by("-at", "-pk")
+    listed, shows_gpus = Q(delivery=Event.Delivery.LISTED), request.GET.get("events") == "gpu"
+    pages = Paginator(events.filter(listed if shows_gpus else ~listed), EVENTS_PER_PAGE)
     return show(
         request,
         "limits/limits",
         form=form,
+        warnings=warnings(policy, guild_id),
         gauges=status.gauges(guild_id),
-        refusals=status.refusals_today(guild_id),
+        refusals=refusals,
         holds=stuck_holds(guild_id),
-        scopes=[
-            (scope.name, str(scope), _describe(policy.set_on(scope)))
-            for scope in editable_scopes(guild_id)
-            if principal.is_operator or not scope.operator_only
-        ],
-        events=Event.objects.of(guild_id).order_by("-at", "-pk")[:LISTED_EVENTS],
-        channels=AlertChannel.objects.of(guild_id),
+        scopes=list(_scope_rows(principal, policy)),
+        page=pages.get_page(request.GET.get("page")),
+        shows_gpus=shows_gpus,
+        has_gpu_events=events.filter(listed).exists(),
+        channels=AlertChannel.objects.of(guild_id).order_by("-kind"),
         percents=settings.ALERT_PERCENTS,
     )
 
 
-def _describe(limits: Limits) -> str:
-    values = {name: v for name, v in msgspec.to_builtins(limits).items() if v is not None}
-    phrases = {
-        "dailyAttempts": "{:,} attempts a day",
-        "dailyBudget": "{} {currency} a day",
-        "monthlyBudget": "{} {currency} a month",
-        "perMinute": "{:,} a minute",
-        "inFlight": "{:,} in flight",
-    }
-    parts = [
-        text.format(values[name], **values) for name, text in phrases.items() if name in values
-    ]
-    if "tasks" in values:
-        parts.append(f"tasks: {', '.join(values['tasks']) or 'none'}")
-    if values.get("mode") == "student_only":
-        parts.append("then students only")
-    if values.get("training"):
-        parts.append("may be used for training")
-    return ", ".join(parts)
+def _answer_button(request: HttpRequest, principal: Principal) -> HttpResponse | None:
+    if request.POST.get("remove") in AlertChannel.Kind.values:
+        channels.remove_channel(principal.guild.id, request.POST["remove"], principal.actor)
+        return done(request, "Alerts will no longer go there.")
+    if "release" in request.POST:
+        release_hold(principal, wire.convert(request.POST["release"], UUID))
+        return done(request, "The hold is released.")
+    if "release_all" in request.POST:
+        outcome = release_ended_holds(principal)
+        news = (
+            f"{outcome.released:,} {'hold is' if outcome.released == 1 else 'holds are'} released."
+        )
+        rest = " The rest are the operator's to release." if outcome.left_to_operator else ""
+        return done(request, news + rest)
+    if "test" in request.POST:
+        _test_alerts(request, principal)
+        return HttpResponseRedirect(request.path)
+    return None
 
 
-def _count(label: str) -> forms.IntegerField:
-    return forms.IntegerField(label=label, required=False, min_value=0, max_value=wire.MAX_COUNT)
+def _test_alerts(request: HttpRequest, principal: Principal) -> None:
+    try:
+        for channel in send_test_alert(principal).channels:
+            if channel.delivered:
+                messages.success(request, f"The test was sent by {channel.kind}.")
+            else:
+                messages.error(request, f"The {channel.kind} failed. {channel.failure}")
+    except (Invalid, LimitReached) as refusal:
+        messages.error(request, refusal.detail)
 
 
-def _budget(label: str) -> forms.DecimalField:
-    return forms.DecimalField(
-        label=label, required=False, min_value=0, max_digits=15, decimal_places=6
-    )
+class ScopeRow(NamedTuple):
+    scope: Scope
+    limits: dict[str, list[str]]  # By where they come from. Its own are under "".
+    is_exempt: bool
+    may_edit: bool
 
 
-class LimitsForm(Form):
-    daily_attempts = _count("Attempts a day")
-    daily_budget = _budget("Money a day")
-    monthly_budget = _budget("Money a month")
-    currency = forms.CharField(required=False, max_length=3, help_text="A budget needs one.")
-    mode = forms.ChoiceField(
-        label="When a quota or budget is full",
-        required=False,
-        choices=[
-            ("", "Default"),
-            ("block", "Refuse calls"),
-            ("student_only", "Admit students only"),
-        ],
-    )
-    per_minute = _count("Attempts a minute")
-    in_flight = _count("Attempts in flight")
-    tasks = forms.CharField(label="Allowed tasks", required=False, help_text="With commas between.")
-    training = forms.NullBooleanField(
-        label="Traffic may be used for training",
-        widget=forms.Select(choices=[("", "Default"), (True, "Yes"), (False, "No")]),
-    )
-
-    def clean_tasks(self) -> list[str] | None:
-        return [
-            task.strip() for task in self.cleaned_data["tasks"].split(",") if task.strip()
-        ] or None
-
-
-@guild_page("limits", Permission.MANAGE)
-def edit_limits(request: HttpRequest, principal: Principal, scope_name: str) -> HttpResponse:
+def _scope_rows(principal: Principal, policy: Policy) -> Iterator[ScopeRow]:
+    """What this person may set, and whatever else can stop one of the guild's calls."""
     guild_id = principal.guild.id
-    scope = scope_named(guild_id, scope_name)
-    editing.require_may_change(principal, scope)
-    current = editing.get_limits(scope)
-    initial = msgspec.structs.asdict(current) | {"tasks": ", ".join(current.tasks or ())}
-    form = LimitsForm(request, initial=initial)
-    form.fields = {name: field for name, field in form.fields.items() if name in scope.fields}
-    if form.is_valid():
-        with form.showing_refusals():
-            untouched = form.fields.keys() - form.changed_data
-            editing.change_limits(principal, scope, form.changes(Limits, *untouched))
-            return done(request, "The limits are saved.", reverse("limits", args=[guild_id]))
-    return show(request, "limits/edit", form=form, subject=str(scope))
+    editable = editable_scopes(guild_id)
+    in_force = scopes_in_force(guild_id)
+    for scope in dict.fromkeys(editable + in_force):
+        may_set = scope in editable and (principal.is_operator or not scope.operator_only)
+        limits = defaultdict(list)
+        for setting in policy.in_force(scope).values():
+            source = "" if setting.source == scope else setting.source.as_source
+            limits[source].append(describe(setting))
+        if may_set or (limits and scope in in_force):
+            is_exempt, may_edit = (
+                bool(policy.set_on(scope).exempt),
+                may_set and principal.may_manage,
+            )
+            yield ScopeRow(scope, dict(sorted(limits.items())), is_exempt, may_edit)
+    if Ceiling(guild_id) in in_force and any(policy.caps(Deployment())):
+        secret = {Deployment().as_source: ["a limit whose figures only the operator sees"]}
+        yield ScopeRow(Deployment(), secret, is_exempt=False, may_edit=False)
