@@ -5,7 +5,7 @@ from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, Hosting, RequestHour, SettledRequest
 from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total, Tracking
 from attempts.ledger.stored import AwaitedWork, StoredObject
-from attempts.limits.models import Event, Limit, Meter, QuotaDay, Scan
+from attempts.limits.models import Event, Limit, Meter, QuotaDay, RefusalCount, Scan
 
 __all__ = [
     "AlertChannel",
@@ -21,6 +21,7 @@ __all__ = [
     "LineTotal",
     "Meter",
     "QuotaDay",
+    "RefusalCount",
     "RequestHour",
     "Scan",
     "SettledRequest",

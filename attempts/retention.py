@@ -22,7 +22,7 @@ from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total
 from attempts.ledger.stored import StoredObject
 from attempts.ledger.totals import MEASURES
 from attempts.limits.meters import EVER, key_of_scan
-from attempts.limits.models import Event, Meter, QuotaDay, Scan
+from attempts.limits.models import Event, Meter, QuotaDay, RefusalCount, Scan
 from attempts.values.rows import RETENTION_DAYS
 from costledger import clock
 from costledger.db.transactions import delete_in_batches
@@ -82,6 +82,7 @@ def _expiries(day: date, long_ago: date) -> Iterator[_Expiry]:
     yield _Expiry(RequestHour.across_guilds.all(), "hour", moment)
     yield _Expiry(Deduction.across_guilds.all(), "day", day)
     yield _Expiry(Meter.across_guilds.all(), "period", f"{day:%Y-%m}")
+    yield _Expiry(RefusalCount.across_guilds.all(), "day", day)
 
     yield _Expiry(QuotaDay.across_guilds.all(), "day", long_ago)
     yield _Expiry(LegacyDay.across_guilds.all(), "day", long_ago)

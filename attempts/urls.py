@@ -1,5 +1,6 @@
 from django.urls import include, path
 
+from attempts.alerts import api as alerts
 from attempts.evaluations import api as evaluations
 from attempts.evaluations import scans_api as scans
 from attempts.hosting import api as hosting
@@ -8,7 +9,8 @@ from attempts.intake.credential_check import CredentialTestView
 from attempts.limits import api as limits
 from attempts.pages.credentials import credentials
 from attempts.pages.hosting import hosting_settings
-from attempts.pages.limits import edit_limits, limit_list
+from attempts.pages.limit_form import edit_limits
+from attempts.pages.limits import limit_list
 from attempts.pages.scans import scan_list
 
 api = [
@@ -17,6 +19,7 @@ api = [
     path("attempts/finalize", ledger.FinalizeView.as_view()),
     path("attempts/record", ledger.RecordView.as_view()),
     path("attempts/<uuid:id>/release", ledger.ReleaseView.as_view()),
+    path("holds/release", ledger.ReleaseEndedView.as_view()),
     path("credentials/<str:provider>/test", CredentialTestView.as_view()),
     path("evaluations", evaluations.EvaluationsView.as_view()),
     path("evaluations/<uuid:id>", evaluations.EvaluationView.as_view()),
@@ -26,6 +29,8 @@ api = [
     path("cost/close", hosting.CloseView.as_view()),
     path("cost/intervals", hosting.IntervalsView.as_view()),
     path("limits", limits.LimitsView.as_view()),
+    path("limits/status", limits.StatusView.as_view()),
+    path("alerts/test", alerts.TestView.as_view()),
     path("keys/limits", limits.KeyDefaultsView.as_view()),
     path("keys/<str:name>/limits", limits.KeyLimitsView.as_view()),
     path("scans", scans.ScansView.as_view()),

@@ -15,7 +15,7 @@ from guilds.models import HOUSE, ApiKey, Attachment, Guild, Member, Role
 
 class Permission(Enum):
     CALL = "make or record calls"
-    SUMMARY = "read the summary"
+    SUMMARY = "read totals and limits"
     VIEW = "read reports"
     VIEW_SCANS_AND_RECEIPTS = "read scans and receipts"
     MANAGE = "change this guild"

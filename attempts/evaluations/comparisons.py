@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterator
+from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -79,6 +80,7 @@ class ComparisonResult(Body):
 class Progress(msgspec.Struct):
     results: list[ComparisonResult] = []
     retry: int = 0
+    over_budget_since: datetime | None = None  # Of the call that it is to send next.
 
 
 class Failed(Exception):

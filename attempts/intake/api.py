@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from attempts.ledger.callers import caller_for, endpoints_by_provider
-from attempts.ledger.holds import release_hold
+from attempts.ledger.holds import ReleasedHolds, release_ended_holds, release_hold
 from attempts.ledger.shapes import (
     AttemptJson,
     DispatchedAttempt,
@@ -104,3 +104,10 @@ class ReleaseView(GuildApiView):
     def post(self, request: Request, guild: str, id: UUID) -> Response:
         """Give an attempt's hold back to the budget. Its outcome does not change."""
         return Response(AttemptJson.of(release_hold(self.principal, id)))
+
+
+class ReleaseEndedView(GuildApiView):
+    @route(Permission.MANAGE, ReleasedHolds)
+    def post(self, request: Request, guild: str) -> Response:
+        """Release every hold of an attempt that has ended or is overdue. Safe to repeat."""
+        return Response(release_ended_holds(self.principal))

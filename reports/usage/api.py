@@ -57,7 +57,7 @@ class DailyView(GuildApiView):
 
 
 class BreakdownView(GuildApiView):
-    @route(Permission.VIEW, Breakdown, query=BreakdownQuery)
+    @route(Permission.SUMMARY, Breakdown, query=BreakdownQuery)
     def get(self, request: Request, guild: str) -> Response:
         """One bucket for each value of `group`, and each currency. `limit` counts values.
 
