@@ -66,7 +66,7 @@ def test_a_background_response_is_counted_once_when_its_caller_reads_it(sdks, sa
     queued = in_background(sdks, sandbox)
     assert sdks.openai.responses.retrieve(queued.id).status == "queued"
     assert worker(timedelta(minutes=20)) == [False]
-    assert states() == [("dispatching", None, True)] and stuck_holds("tea") == []
+    assert states() == [("dispatching", None, True)] and stuck_holds("tea").number == 0
     sandbox.store.is_paused = False
     with ThreadPoolExecutor() as pool:
         assert {
