@@ -1,10 +1,8 @@
 """The cost report. It reads hourly totals, so the number of requests does not slow it."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from fractions import Fraction
-from typing import Any
 
 from django.db.models import Q
 
@@ -16,57 +14,17 @@ from attempts.ledger.tallies import tally
 from costledger import clock
 from guilds.models import Guild
 from pricing.models import Rate
-from pricing.money import MILLION, micros_text, readable, round_to_micros, to_micros
+from pricing.money import MILLION, readable, to_micros
 from pricing.rates.source import PriceSource
 from pricing.units import INPUT, OUTPUT, REQUESTS
 from reports.hosting import uptime, verdict
-from reports.hosting.shapes import CostQuery, CostReport, Day, View
+from reports.hosting.shapes import CostQuery, CostReport, Day
+from reports.hosting.sums import Sums, rounded
 from reports.hosting.uptime import Billed, Span
 from reports.hosting.verdict import Facts
 
 LONG_JOB = timedelta(hours=12)
 Kind = GpuInterval.Kind
-
-
-@dataclass
-class _Sums:
-    requests: dict[str, int] = field(default_factory=lambda: dict.fromkeys(HOUR_MEASURES, 0))
-    unsettled_micros: int = 0
-    untimed_micros: int = 0  # Student spend in hours with no recorded uptime.
-    untimed_answers: int = 0
-    endpoint: Billed = field(default_factory=Billed)
-    idle: Billed = field(default_factory=Billed)
-    jobs: Billed = field(default_factory=Billed)
-
-    def figures(self) -> dict[str, Any]:
-        sums = self.requests
-        known = sums["baseline_known"] or not sums["requests"]
-        baseline = sums["baseline_micros"] if known else None
-        teacher = sums["teacher_micros"] + self.unsettled_micros
-        endpoint, jobs = (
-            round_to_micros(int(b.micros * MILLION)) for b in (self.endpoint, self.jobs)
-        )
-
-        def view(total: int) -> View:
-            return View(str(total), None if baseline is None else str(baseline - total))
-
-        return {
-            "requests": sums["requests"],
-            "student_served": sums["student_served"],
-            "baseline_micros": micros_text(baseline),
-            "student_micros": str(sums["student_micros"]),
-            "teacher_micros": str(teacher),
-            "endpoint_micros": str(endpoint),
-            "job_micros": str(jobs),
-            "endpoint_hours": _rounded(self.endpoint.hours),
-            "job_hours": _rounded(self.jobs.hours),
-            "per_token": view(sums["student_micros"] + teacher),
-            "gpu_hours": view(teacher + endpoint + jobs + self.untimed_micros),
-        }
-
-
-def _rounded(number: Fraction | None) -> Any:
-    return None if number is None else round(float(number), 3)
 
 
 def cost_report(guild: Guild, query: CostQuery) -> CostReport:
@@ -85,12 +43,12 @@ class _Report:
         self._currency = self._settings.currency or max(
             (h.currency for h in self._hours), default=""
         )
-        self._total = _Sums()
-        self._days: dict[date, _Sums] = defaultdict(_Sums)
+        self._total = Sums()
+        self._days: dict[date, Sums] = defaultdict(Sums)
         self._warnings: list[str] = []
         self._is_partial = False
 
-    def _sums_for(self, day: date) -> tuple[_Sums, _Sums]:
+    def _sums_for(self, day: date) -> tuple[Sums, Sums]:
         return self._total, self._days[day]
 
     def _lacks(self, warning: str) -> None:
@@ -114,10 +72,10 @@ class _Report:
             if self._settings.prices_confirmed
             else "unverified list prices",
             partial=self._is_partial,
-            idle_hours=_rounded(facts.idle_hours),
-            break_even=_rounded(facts.break_even),
-            crossover=_rounded(facts.crossover),
-            observed=_rounded(facts.observed),
+            idle_hours=rounded(facts.idle_hours),
+            break_even=rounded(facts.break_even),
+            crossover=rounded(facts.crossover),
+            observed=rounded(facts.observed),
             recommendation=verdict.recommend(facts),
             explanation=label + verdict.explain(facts),
             warnings=self._warnings,
