@@ -1,6 +1,6 @@
 """The cost report. It reads hourly totals, so the number of requests does not slow it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import date, datetime, timedelta
 from fractions import Fraction
 
@@ -16,12 +16,14 @@ from guilds.models import Guild
 from pricing.models import Rate
 from pricing.money import MILLION, readable, to_micros
 from pricing.rates.source import PriceSource
+from pricing.tariff import Tariff
 from pricing.units import INPUT, OUTPUT, REQUESTS
 from reports.hosting import uptime, verdict
+from reports.hosting.coverage import Coverage, for_all
 from reports.hosting.shapes import CostQuery, CostReport, Day
-from reports.hosting.sums import Sums, rounded
+from reports.hosting.sums import Sums, round_gpu_costs
 from reports.hosting.uptime import Billed, Span
-from reports.hosting.verdict import Facts
+from reports.hosting.verdict import Facts, rounded
 
 LONG_JOB = timedelta(hours=12)
 Kind = GpuInterval.Kind
@@ -29,6 +31,13 @@ Kind = GpuInterval.Kind
 
 def cost_report(guild: Guild, query: CostQuery) -> CostReport:
     return _Report(guild, query).build()
+
+
+def _commonest_currency(hours: list[Hour]) -> str:
+    requests = Counter[str]()
+    for hour in hours:
+        requests[hour.currency] += hour.requests
+    return max(sorted(filter(None, requests)), key=requests.__getitem__, default="")
 
 
 class _Report:
@@ -40,9 +49,8 @@ class _Report:
         self._since = clock.midnight(self._start)
         stored = RequestHour.objects.of(guild.id).filter(hour__gte=self._since)
         self._hours = [Hour(*row) for row in stored.values_list(*Hour.__struct_fields__)]
-        self._currency = self._settings.currency or max(
-            (h.currency for h in self._hours), default=""
-        )
+        self._currency = self._settings.currency or _commonest_currency(self._hours)
+        self._coverage = Coverage.of(guild.id, self._start, self._currency)
         self._total = Sums()
         self._days: dict[date, Sums] = defaultdict(Sums)
         self._warnings: list[str] = []
@@ -58,6 +66,7 @@ class _Report:
     def build(self) -> CostReport:
         self._add_requests(self._add_gpu_time())
         self._add_unsettled()
+        round_gpu_costs([self._days[day] for day in sorted(self._days)], self._total)
         figures = self._total.figures()
         facts = self._facts(figures["gpu_hours"].savings_micros)
         label = "Simulated data. " if self._guild.simulated else ""
@@ -72,6 +81,8 @@ class _Report:
             if self._settings.prices_confirmed
             else "unverified list prices",
             partial=self._is_partial,
+            uncosted_student_calls=self._coverage.uncosted_student_calls,
+            uncosted_teacher_calls=self._coverage.uncosted_teacher_calls,
             idle_hours=rounded(facts.idle_hours),
             break_even=rounded(facts.break_even),
             crossover=rounded(facts.crossover),
@@ -104,7 +115,7 @@ class _Report:
                     f"{clock.format_time(each.started_at)}. If it is over, close it."
                 )
         if foreign:
-            self._lacks(f"{foreign:,} GPU intervals in another currency are left out.")
+            self._lacks(f"GPU intervals in another currency are left out: {foreign:,}.")
         for kind in (Kind.TRAINING, Kind.EVALUATION):
             for hour, billed in uptime.by_hour(spans[kind]).items():
                 for sums in self._sums_for(hour.date()):
@@ -126,14 +137,15 @@ class _Report:
                     sums.untimed_micros += hour.student_micros
                     sums.untimed_answers += hour.student_served
         if foreign := sum(hour.requests for hour in self._hours) - self._total.requests["requests"]:
-            self._lacks(f"{foreign:,} requests settled in another currency are left out.")
+            self._lacks(f"Requests settled in another currency are left out: {foreign:,}.")
         if partial := self._total.requests["partial"]:
             self._lacks(
-                f"{partial:,} requests have an unknown or unpriced part, which is left out."
+                f"Requests with an unknown or unpriced part: {partial:,}. The totals leave that "
+                "part out. Break-even and crossover rest on the answers that are known."
             )
         if untimed := self._total.untimed_answers:
             self._warnings.append(
-                f"{untimed:,} student answers came in hours with no recorded uptime. The GPU-hours "
+                f"Student answers in hours with no recorded uptime: {untimed:,}. The GPU-hours "
                 "view counts them at their price per token."
             )
 
@@ -145,10 +157,13 @@ class _Report:
         if any(each.currency != self._currency or each.covered < each.attempts for each in days):
             self._lacks("Some unsettled attempts have an unknown cost, or one in another currency.")
         if days:
-            cost = f"{readable(self._total.unsettled_micros)} {self._currency}".strip()
+            counted = "Their cost counts as teacher spend, once it is known."
+            if micros := self._total.unsettled_micros:
+                cost = f"{readable(micros)} {self._currency}"
+                counted = f"Their known cost, {cost}, counts as teacher spend."
             self._warnings.append(
-                f"{sum(each.attempts for each in days):,} attempts with a role are in no settled "
-                f"request. Their known cost, {cost}, counts as teacher spend."
+                f"Attempts with a role that are in no settled request: "
+                f"{sum(each.attempts for each in days):,}. {counted}"
             )
 
     def _rate(self, role: str, model: str | None, provider: str | None) -> Rate | None:
@@ -168,22 +183,29 @@ class _Report:
             return None
         return rate
 
+    def _hosted(self, tariff: Tariff) -> Fraction | None:
+        """What the fallback would have charged for all student calls, in micros."""
+        sums, known = self._total.requests, self._coverage
+        calls = known.student_successes
+        used = {
+            INPUT: for_all(sums["student_input_tokens"], known.with_input_count, calls),
+            OUTPUT: for_all(sums["student_output_tokens"], known.with_output_count, calls),
+            REQUESTS: Fraction(sums["reached_student"]),
+        }
+        exact = Fraction(0)
+        for unit, quantity in used.items():
+            if price := tariff.usual_price(unit):
+                if quantity is None:
+                    return None
+                exact += quantity * price
+        return exact / MILLION
+
     def _facts(self, gpu_savings: str | None) -> Facts:
         settings, total, sums = self._settings, self._total, self._total.requests
         if settings.currency is None:
             self._warnings.append("No currency is named in the settings.")
         self._rate("teacher", settings.teacher_model, settings.teacher_provider)
-        hosted = None
-        if rate := self._rate("fallback", settings.fallback_model, settings.fallback_provider):
-            used = {
-                INPUT: "student_input_tokens",
-                OUTPUT: "student_output_tokens",
-                REQUESTS: "reached_student",
-            }
-            exact = sum(
-                sums[name] * (rate.tariff.usual_price(unit) or 0) for unit, name in used.items()
-            )
-            hosted = Fraction(exact, MILLION)
+        fallback = self._rate("fallback", settings.fallback_model, settings.fallback_provider)
         if total.endpoint.hours:
             hourly_cost = total.endpoint.micros / total.endpoint.hours
         elif price := self._query.per_hour or settings.endpoint_per_hour:
@@ -200,7 +222,8 @@ class _Report:
             hourly_cost=hourly_cost,
             student_served=sums["student_served"],
             served_while_up=sums["student_served"] - total.untimed_answers,
-            avoided=sums["avoided_micros"] if sums["avoided_known"] else None,
-            hosted=hosted,
+            avoided=for_all(sums["avoided_micros"], sums["avoided_known"], sums["student_served"]),
+            hosted=self._hosted(fallback.tariff) if fallback else None,
             gpu_savings=None if gpu_savings is None else int(gpu_savings),
+            is_partial=self._is_partial,
         )

@@ -26,6 +26,9 @@ class Figures(Body, kw_only=True):
     student_served: int
     baseline_micros: str | None
     student_micros: str
+    untimed_student_micros: Annotated[
+        str, Meta(description="Student spend in hours with no uptime, which `gpuHours` includes.")
+    ]
     teacher_micros: str
     endpoint_micros: str
     job_micros: str
@@ -47,6 +50,8 @@ class CostReport(Figures, kw_only=True):
     headline: str
     prices: str
     partial: bool
+    uncosted_student_calls: Annotated[int, Meta(description="`studentMicros` lacks their cost.")]
+    uncosted_teacher_calls: Annotated[int, Meta(description="`teacherMicros` lacks their cost.")]
     idle_hours: float
     break_even: float | None
     crossover: float | None

@@ -1,13 +1,14 @@
 """What the cost report adds up, for a day and for its whole window."""
 
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any
 
 from attempts.hosting.settling import HOUR_MEASURES
-from pricing.money import MILLION, micros_text, round_to_micros
+from pricing.money import micros_text
+from reports.columns import round_parts
 from reports.hosting.shapes import View
 from reports.hosting.uptime import Billed
+from reports.hosting.verdict import rounded
 
 
 @dataclass
@@ -19,15 +20,15 @@ class Sums:
     endpoint: Billed = field(default_factory=Billed)
     idle: Billed = field(default_factory=Billed)
     jobs: Billed = field(default_factory=Billed)
+    endpoint_micros: int = 0
+    job_micros: int = 0
 
     def figures(self) -> dict[str, Any]:
         sums = self.requests
         known = sums["baseline_known"] or not sums["requests"]
         baseline = sums["baseline_micros"] if known else None
         teacher = sums["teacher_micros"] + self.unsettled_micros
-        endpoint, jobs = (
-            round_to_micros(int(b.micros * MILLION)) for b in (self.endpoint, self.jobs)
-        )
+        endpoint, jobs = self.endpoint_micros, self.job_micros
 
         def view(total: int) -> View:
             return View(str(total), None if baseline is None else str(baseline - total))
@@ -37,6 +38,7 @@ class Sums:
             "student_served": sums["student_served"],
             "baseline_micros": micros_text(baseline),
             "student_micros": str(sums["student_micros"]),
+            "untimed_student_micros": str(self.untimed_micros),
             "teacher_micros": str(teacher),
             "endpoint_micros": str(endpoint),
             "job_micros": str(jobs),
@@ -47,5 +49,10 @@ class Sums:
         }
 
 
-def rounded(number: Fraction | None) -> Any:
-    return None if number is None else round(float(number), 3)
+def round_gpu_costs(days: list[Sums], total: Sums) -> None:
+    """So that the days add up to the total."""
+    endpoint = round_parts([day.endpoint.micros for day in days])
+    jobs = round_parts([day.jobs.micros for day in days])
+    for day, its_endpoint, its_jobs in zip(days, endpoint, jobs, strict=True):
+        day.endpoint_micros, day.job_micros = its_endpoint, its_jobs
+    total.endpoint_micros, total.job_micros = sum(endpoint), sum(jobs)

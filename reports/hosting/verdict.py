@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
+from pricing.figures import UNKNOWN
 from pricing.money import readable
 
 Recommendation = Literal["insufficient_data", "self_host", "scale_to_zero", "hosted_fallback"]
@@ -19,7 +20,7 @@ FREQUENT_IDLING = Fraction(1, 4)
 
 @dataclass(frozen=True)
 class Facts:
-    """A window's figures. Money is in micros, and None where a price is missing."""
+    """A window's figures. Money is in micros, and None where a price or a count is missing."""
 
     currency: str
     endpoint_hours: Fraction
@@ -27,11 +28,12 @@ class Facts:
     hourly_cost: Fraction | None
     student_served: int
     served_while_up: int
-    avoided: int | None  # Teacher spend that the student's answers made needless, in all.
+    avoided: Fraction | None  # Teacher spend that the student's answers made needless, in all.
     hosted: Fraction | None  # What the fallback would have charged for all student calls.
     gpu_savings: int | None
+    is_partial: bool = False
 
-    def _answers_to_cover(self, total: int | Fraction | None) -> Fraction | None:
+    def _answers_to_cover(self, total: Fraction | None) -> Fraction | None:
         if self.hourly_cost is None or total is None or total <= 0 or not self.student_served:
             return None
         return self.hourly_cost * self.student_served / total
@@ -70,10 +72,20 @@ def recommend(facts: Facts) -> Recommendation:
     return "insufficient_data" if facts.avoided is None else "scale_to_zero"
 
 
+def rounded(number: Fraction | float | None) -> Any:
+    """As the JSON has it. Text starts from this too, so that no figure is rounded two ways."""
+    return None if number is None else round(float(number), 3)
+
+
 def figure(number: Fraction | float | None) -> str:
-    if number is None:
-        return "unknown"
-    return f"{float(number):,.0f}" if number >= 10 else f"{float(number):.2g}"
+    if (value := rounded(number)) is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def hours(number: Fraction | float) -> str:
+    value = rounded(number)
+    return f"{value:,.1f}".removesuffix(".0") if value >= 0.1 else f"{value:.1g}"
 
 
 def explain(facts: Facts) -> str:
@@ -87,7 +99,7 @@ def explain(facts: Facts) -> str:
 
 
 def _reason(facts: Facts) -> str:
-    idle = f"idle for {figure(facts.idle_hours)} of its {figure(facts.endpoint_hours)} hours"
+    idle = f"idle for {hours(facts.idle_hours)} of its {hours(facts.endpoint_hours)} hours"
     crossover = f"the crossover of {figure(facts.crossover)} answers an hour"
     match recommend(facts):
         case "insufficient_data" if not facts.endpoint_hours:
@@ -95,7 +107,7 @@ def _reason(facts: Facts) -> str:
         case "insufficient_data" if not facts.student_served:
             return "The student has served no request yet."
         case "insufficient_data":
-            return "A price that the comparison needs is missing."
+            return "A price or a count of tokens that the comparison needs is missing."
         case "self_host":
             pays = facts.gpu_savings is not None and facts.gpu_savings >= 0
             opening = "Self-hosting pays" if pays else "The endpoint itself is busy enough"
@@ -129,6 +141,8 @@ def _window(facts: Facts) -> str:
         return ""
     verb = "lost" if facts.gpu_savings < 0 else "saved"
     amount = f"{readable(abs(facts.gpu_savings))} {facts.currency}"
+    caveat = " That counts only the costs and baselines that are known." if facts.is_partial else ""
     return (
         f"By GPU hours, training included, this window {verb} {amount} against the teacher alone."
+        f"{caveat}"
     )
