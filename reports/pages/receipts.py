@@ -1,17 +1,21 @@
+from decimal import Decimal
+from typing import NamedTuple
+
 import msgspec
 from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import pluralize
 
 from attempts.hosting.settings import ReceiptTerms, change_terms, receipt_terms
-from costledger import wire
 from guilds.access import Principal
 from guilds.pages.forms import Form
 from guilds.pages.views import done, guild_page, show
-from reports.receipts import documents, public_keys
+from reports.columns import Column
+from reports.receipts import documents, evidence, public_keys
+from reports.receipts.documents import Receipt
 from reports.receipts.models import StoredReceipt
 from reports.receipts.sealing import receipt_in
-from reports.usage.selection import OptionalLabel
 
 
 class TermsForm(Form):
@@ -20,6 +24,43 @@ class TermsForm(Form):
     )
     min_audits = forms.IntegerField(label="Audits needed to bill a task", min_value=1)
     reasoning_tokens = forms.IntegerField(label="Assumed reasoning tokens", min_value=0)
+
+
+class Listed(NamedTuple):
+    receipt: Receipt
+    terms: str
+    billable: str
+    bound: str
+    fee: str
+    has_leaves: bool
+
+
+def _in_words(terms: ReceiptTerms) -> str:
+    percent = (Decimal(terms.take_rate) * 100).normalize()
+    audits = f"{terms.min_audits:,} audit{pluralize(terms.min_audits)}"
+    return (
+        f"a fee of {percent:f}% of the bound, {audits} to bill a task, "
+        f"{terms.reasoning_tokens:,} reasoning tokens assumed"
+    )
+
+
+def _listed(sealed: list[Receipt]) -> list[Listed]:
+    totals = [receipt.totals for receipt in sealed]
+    savings = Column(
+        m for each in totals for m in (each.billable_savings_micros, each.bound_micros)
+    )
+    fees = Column(each.fee_micros for each in totals)
+    return [
+        Listed(
+            receipt,
+            _in_words(receipt.terms),
+            savings.write(receipt.totals.billable_savings_micros),
+            savings.write(receipt.totals.bound_micros),
+            fees.write(receipt.totals.fee_micros),
+            evidence.has_leaves(receipt.day),
+        )
+        for receipt in sealed
+    ]
 
 
 @guild_page("receipts")
@@ -32,19 +73,22 @@ def receipts(request: HttpRequest, principal: Principal) -> HttpResponse:
         with form.showing_refusals():
             change_terms(principal, form.changes(ReceiptTerms))
             return done(request, "The terms are saved. Sealed receipts keep theirs.")
-    key = wire.convert(request.GET.get("key", ""), OptionalLabel, "key")
     stored = StoredReceipt.objects.of(guild_id)
+    keys = list(stored.exclude(key="").values_list("key", flat=True).distinct().order_by("key"))
+    wanted = request.GET.get("key", "")
+    key = wanted if wanted in keys else ""
     series = stored.filter(key=key).defer("chunks").order_by("-day")
     page = Paginator(series, 31).get_page(request.GET.get("page"))
     return show(
         request,
         "hosting/receipts",
         form=form,
-        terms=terms,
+        coming_terms=_in_words(terms),
         key=key,
-        keys=stored.exclude(key="").values_list("key", flat=True).distinct().order_by("key"),
+        keys=keys,
+        lacks_series=key != wanted,
         page=page,
-        receipts=[receipt_in(each) for each in page],
+        receipts=_listed([receipt_in(each) for each in page]),
         public_key=documents.public_key(),
         earlier_keys=public_keys.earlier_keys(),
     )

@@ -41,7 +41,7 @@ def follows(receipt: Receipt, previous: Receipt) -> bool:
 def includes(receipt: Receipt, proof: Proof) -> bool:
     path = [bytes.fromhex(sibling) for sibling in proof.path]
     root = merkle.root_from_path(documents.hash_of(proof.leaf), proof.index, receipt.leaves, path)
-    return root is not None and root.hex() == receipt.root
+    return root is not None and (root.hex(), proof.leaves) == (receipt.root, receipt.leaves)
 
 
 def root_and_totals_match(receipt: Receipt, leaves: Iterable[Leaf]) -> tuple[bool, bool]:

@@ -24,8 +24,12 @@ def get_receipt(guild_id: str, key: str, day: date) -> StoredReceipt:
     return stored
 
 
+def has_leaves(day: date) -> bool:
+    return day >= first_kept_day(RETENTION_DAYS)
+
+
 def _check_retained(stored: StoredReceipt) -> None:
-    if stored.day < first_kept_day(RETENTION_DAYS):
+    if not has_leaves(stored.day):
         detail = f"Requests are kept for {RETENTION_DAYS} days, and this receipt's are gone."
         raise Refusal("leaves_expired", detail, 410)
 

@@ -8,7 +8,6 @@ import msgspec
 from attempts.hosting.settings import ReceiptTerms, change_terms
 from costledger import wire
 from costledger.cli import commands
-from costledger.errors import Invalid
 from costledger.wire import Changes
 from guilds.access import Principal
 from guilds.changes import COMMAND_LINE
@@ -16,18 +15,7 @@ from guilds.directory import get_guild
 from guilds.management import add_owner, owner_id
 from reports.receipts import checking, documents, public_keys, sealing
 from reports.receipts.documents import Hash, Proof, Receipt
-from reports.receipts.statement import Leaf
-
-
-class _Leaves(wire.Body):
-    items: list[msgspec.Raw]
-
-
-def _read(path: Path, shape: Any) -> Any:
-    try:
-        return wire.decode(path.read_bytes(), shape, any_size=True)
-    except Invalid as refusal:
-        raise Invalid(f"{path}: {refusal.detail}") from None
+from reports.receipts.files import Misleading, read_document, read_leaves
 
 
 class Command(commands.Command):
@@ -79,25 +67,34 @@ class Command(commands.Command):
         terms = change_terms(operator, Changes.of(ReceiptTerms, **given))
         self.stdout.write(msgspec.json.encode(terms).decode())
 
-    def verify(self, file: Path, public_key: list[str] | None, **files: Any) -> None:
+    def verify(self, file: Path, public_key: list[str] | None, **paths: Any) -> None:
         """Check a receipt with no database. A failed check exits 1."""
-        receipt: Receipt = _read(file, Receipt)
-        trusted = self._trusted_keys(receipt, public_key)
-        checks = {
-            "signature": any(checking.is_signed_by(receipt, key) for key in trusted),
-            "fee": checking.fee_follows_from_bound(receipt),
-        }
-        if files["prev"]:
-            checks["chain"] = checking.follows(receipt, _read(files["prev"], Receipt))
-        if files["proof"]:
-            checks["proof"] = checking.includes(receipt, _read(files["proof"], Proof))
-        if files["rows"]:
-            leaves: Any = (wire.decode(raw, Leaf) for raw in _read(files["rows"], _Leaves).items)  # type: ignore[arg-type]
-            checks["root"], checks["totals"] = checking.root_and_totals_match(receipt, leaves)
+        try:
+            checks = self._checks(read_document(file, Receipt), public_key, paths)
+        except Misleading as fault:
+            self.note(str(fault))
+            checks = {"form": False}
         for name, holds in checks.items():
             self.stdout.write(f"{name}\t{'ok' if holds else 'FAILED'}")
         if not all(checks.values()):
             sys.exit(1)
+
+    def _checks(
+        self, receipt: Receipt, keys: list[str] | None, paths: dict[str, Any]
+    ) -> dict[str, bool]:
+        trusted = self._trusted_keys(receipt, keys)
+        checks = {
+            "signature": any(checking.is_signed_by(receipt, key) for key in trusted),
+            "fee": checking.fee_follows_from_bound(receipt),
+        }
+        if paths["prev"]:
+            checks["chain"] = checking.follows(receipt, read_document(paths["prev"], Receipt))
+        if paths["proof"]:
+            checks["proof"] = checking.includes(receipt, read_document(paths["proof"], Proof))
+        if paths["rows"]:
+            leaves = read_leaves(paths["rows"])
+            checks["root"], checks["totals"] = checking.root_and_totals_match(receipt, leaves)
+        return checks
 
     def _trusted_keys(self, receipt: Receipt, given: list[str] | None) -> list[str]:
         if given is None:
