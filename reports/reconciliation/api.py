@@ -9,7 +9,8 @@ from costledger.http.demands import heavy
 from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
-from reports.reconciliation.reconcile import MAX_BILL_BYTES, Reconciliation, read_bills, reconcile
+from reports.reconciliation.reconcile import MAX_BILL_BYTES, read_bills, reconcile
+from reports.reconciliation.shapes import Reconciliation
 
 
 class AccountQuery(wire.Body):

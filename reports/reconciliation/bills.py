@@ -53,6 +53,9 @@ class Bill:
     def has_amounts(self) -> bool:
         return bool(self.amount_days)
 
+    def charges(self, day: date) -> bool:
+        return self.has_amounts and min(self.amount_days) <= day <= max(self.amount_days)
+
     def _cell(self, day: date, model: str | None) -> Cell:
         if len(self.cells) >= MAX_CELLS:
             raise Invalid(f"The bill has more than {MAX_CELLS:,} pairs of day and model.")

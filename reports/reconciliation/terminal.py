@@ -2,7 +2,7 @@
 
 from costledger.cli.terminal import table
 from pricing.figures import count, price
-from reports.reconciliation.reconcile import Gap, Reconciliation, Row
+from reports.reconciliation.shapes import Gap, Reconciliation, Row
 
 
 def _money(gap: Gap) -> str:

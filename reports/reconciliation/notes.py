@@ -1,0 +1,34 @@
+"""What a reader should know of how far the comparison goes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+
+from costledger import clock
+from reports.reconciliation.bills import Bill
+from reports.reconciliation.shapes import Row
+
+
+def notes_on(bill: Bill, days: list[date], tracked_from: date, rows: list[Row]) -> Iterator[str]:
+    if bill.is_one_page_of_several:
+        yield "The export is one page of several (has_more is true). Later days are not in it."
+    left_out: dict[str, list[date]] = defaultdict(list)
+    for day in sorted(bill.days.difference(days)):
+        is_outside = not clock.window_start() <= day <= clock.today()
+        left_out["outside the 90-day window" if is_outside else "before tracking began"].append(day)
+    for reason, its_days in left_out.items():
+        span = " to ".join(map(str, sorted({its_days[0], its_days[-1]})))
+        yield f"Not compared, being {reason}: {span}."
+    if tracked_from in days and tracked_from > clock.window_start():
+        yield f"Tracking began on {tracked_from}, so calls made earlier that day are not recorded."
+    if clock.today() in days:
+        yield "Today is not over, and the bill may lag behind the ledger."
+    if not any(row.attempts for row in rows):
+        yield "The ledger has no attempts on these days for this account and provider."
+    if bill.has_amounts and not all(bill.charges(day) for day in days):
+        span = f"{min(bill.amount_days)} to {max(bill.amount_days)}"
+        yield f"The amounts cover only {span}. On other days, only tokens are compared."
+    if not bill.has_amounts:
+        yield "The bill has no amounts, so only tokens are compared. Add the cost export for money."
+    elif not bill.token_kinds:
+        yield "The bill has no tokens, so a price cannot be told from traffic. Add the usage export."
