@@ -1,22 +1,11 @@
 """Amounts that stand in one column: with the same decimals, and adding up as they are shown."""
 
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
-from math import floor
 
 from pricing.figures import UNKNOWN
 from pricing.money import MILLION
 
 Micros = int | str | None
-
-
-def round_parts(parts: Sequence[Fraction]) -> list[int]:
-    """Each goes up or down to a whole number, so that together they make their rounded sum."""
-    wholes = [floor(part) for part in parts]
-    missing = floor(sum(parts) + Fraction(1, 2)) - sum(wholes)
-    for index in sorted(range(len(parts)), key=lambda i: wholes[i] - parts[i])[:missing]:
-        wholes[index] += 1
-    return wholes
 
 
 class Column:
@@ -31,23 +20,30 @@ class Column:
         self._step = 10 ** (6 - self._places)
 
     def write(self, micros: Micros) -> str:
-        if micros is None:
-            return UNKNOWN
-        steps = (abs(int(micros)) + self._step // 2) // self._step
-        return self._text(-steps if int(micros) < 0 else steps, int(micros))
+        return UNKNOWN if micros is None else self._text(self._steps(int(micros)), int(micros))
 
-    def write_parts(self, parts: Sequence[Micros]) -> list[str]:
-        """The known ones add up to what `write` gives for their sum."""
+    def write_parts(self, parts: Sequence[Micros], *, keep_first: bool = False) -> list[str]:
+        """The known ones add up to what `write` gives for their sum.
+
+        With `keep_first`, the first reads as it would alone, for it is shown elsewhere too.
+        """
         known = [int(part or 0) for part in parts]
-        sign = -1 if sum(known) < 0 else 1  # A half rounds away from zero.
-        steps = round_parts([Fraction(sign * micros, self._step) for micros in known])
+        steps = [self._steps(micros) for micros in known]
+        movable = [i for i, micros in enumerate(known) if micros and not (keep_first and i == 0)]
+        while excess := sum(steps) - self._steps(sum(known)):
+            way = 1 if excess > 0 else -1
+            steps[max(movable, key=lambda i: way * (steps[i] * self._step - known[i]))] -= way
         return [
-            UNKNOWN if part is None else self._text(sign * its_steps, int(part))
+            UNKNOWN if part is None else self._text(its_steps, int(part))
             for part, its_steps in zip(parts, steps, strict=True)
         ]
 
+    def _steps(self, micros: int) -> int:
+        steps = (abs(micros) + self._step // 2) // self._step
+        return -steps if micros < 0 else steps
+
     def _text(self, steps: int, micros: int) -> str:
         if micros and not steps:
-            return f"<{self._text(1, micros)}" if micros > 0 else f">{self._text(-1, micros)}"
+            return f"<{self._text(1, micros)}"  # In size, whatever its sign.
         whole, decimals = divmod(abs(steps), 10**self._places)
         return f"{'-' if steps < 0 else ''}{whole:,}.{decimals:0{self._places}}"

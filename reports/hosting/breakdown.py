@@ -61,7 +61,7 @@ def _breakdown(
     column = Column([*amounts, view.total_micros, report.baseline_micros])
     rows = [
         Row(part.label, text, part.is_partial and part.micros is not None)
-        for part, text in zip(parts, column.write_parts(amounts), strict=True)
+        for part, text in zip(parts, column.write_parts(amounts, keep_first=True), strict=True)
     ]
     is_partial = any(part.is_partial for part in parts)
     total, savings = (

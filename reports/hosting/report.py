@@ -157,7 +157,7 @@ class _Report:
         if any(each.currency != self._currency or each.covered < each.attempts for each in days):
             self._lacks("Some unsettled attempts have an unknown cost, or one in another currency.")
         if days:
-            counted = "Their cost counts as teacher spend, once it is known."
+            counted = "What they cost is not in the totals."
             if micros := self._total.unsettled_micros:
                 cost = f"{readable(micros)} {self._currency}"
                 counted = f"Their known cost, {cost}, counts as teacher spend."

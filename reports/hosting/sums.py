@@ -1,11 +1,12 @@
 """What the cost report adds up, for a day and for its whole window."""
 
 from dataclasses import dataclass, field
+from fractions import Fraction
+from math import floor
 from typing import Any
 
 from attempts.hosting.settling import HOUR_MEASURES
-from pricing.money import micros_text
-from reports.columns import round_parts
+from pricing.money import MILLION, micros_text, round_to_micros
 from reports.hosting.shapes import View
 from reports.hosting.uptime import Billed
 from reports.hosting.verdict import rounded
@@ -49,10 +50,19 @@ class Sums:
         }
 
 
+def _round_parts(parts: list[Fraction]) -> list[int]:
+    """Each goes up or down to a whole number, so that together they make their rounded sum."""
+    wholes = [floor(part) for part in parts]
+    missing = round_to_micros(int(sum(parts) * MILLION)) - sum(wholes)
+    for index in sorted(range(len(parts)), key=lambda i: wholes[i] - parts[i])[:missing]:
+        wholes[index] += 1
+    return wholes
+
+
 def round_gpu_costs(days: list[Sums], total: Sums) -> None:
     """So that the days add up to the total."""
-    endpoint = round_parts([day.endpoint.micros for day in days])
-    jobs = round_parts([day.jobs.micros for day in days])
+    endpoint = _round_parts([day.endpoint.micros for day in days])
+    jobs = _round_parts([day.jobs.micros for day in days])
     for day, its_endpoint, its_jobs in zip(days, endpoint, jobs, strict=True):
         day.endpoint_micros, day.job_micros = its_endpoint, its_jobs
     total.endpoint_micros, total.job_micros = sum(endpoint), sum(jobs)

@@ -80,7 +80,8 @@ def test_the_rows_of_each_view_add_up(router, admin, page):
     assert report["endpointMicros"] == "1666667"
     for *amounts, total in (rows.values() for rows in rows_of(page())):
         assert sum(map(Decimal, amounts)) == Decimal(total)
-    assert rows_of(page())[1]["Student calls in hours with no uptime"] == "0.06"
+    per_token, gpu_hours = (list(rows.values()) for rows in rows_of(page()))
+    assert (per_token, gpu_hours) == (["1.00", "0.07", "1.07"], ["1.00", "1.67", "0.07", "2.74"])
 
 
 def test_idle_time_reads_the_same_everywhere(admin, page):
