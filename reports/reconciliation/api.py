@@ -9,7 +9,7 @@ from costledger.http.demands import heavy
 from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
-from reports.reconciliation.reconcile import MAX_BILL_BYTES, read_bills, reconcile
+from reports.reconciliation.reconcile import MAX_BILL_BYTES, reconcile
 from reports.reconciliation.shapes import Reconciliation
 
 
@@ -30,4 +30,4 @@ class ReconcileView(GuildApiView):
             ]
         else:
             files = [("", read_limited(plain, MAX_BILL_BYTES))]
-        return Response(reconcile(self.principal.guild, read_bills(files), self.query.provider))
+        return Response(reconcile(self.principal.guild, files, self.query.provider))

@@ -2,16 +2,16 @@
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
 from costledger import clock, wire
-from costledger.errors import Invalid
 from costledger.wire import Count
+from reports.reconciliation import openai_items
 from reports.reconciliation.bills import Bill
-from reports.reconciliation.names import anthropic_item, split_line_item
+from reports.reconciliation.names import anthropic_item
 
 UnixTime = Annotated[int, Meta(ge=0, le=2**33)]
 
@@ -30,13 +30,17 @@ class _Tools(msgspec.Struct):
     web_search_requests: Count | None = None
 
 
-class _Result(msgspec.Struct):
+_OpenAiCounts: Any = msgspec.defstruct(
+    "_OpenAiCounts",
+    [(name, Count | None, None) for name in openai_items.COUNTS],
+)
+
+
+class _Result(_OpenAiCounts):
     """The fields of all four. Which are present tells them apart."""
 
+    object: str = ""
     model: str | None = None
-    output_tokens: Count | None = None
-    input_tokens: Count | None = None
-    input_cached_tokens: Count | None = None
     uncached_input_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
     cache_creation: _CacheWrites | None = None
@@ -69,6 +73,7 @@ def read(data: bytes) -> Bill:
     bill = Bill(is_one_page_of_several=page.has_more)
     for bucket in page.data:
         bill.days.add(day := bucket.start().date())
+        bill.vendors.add("anthropic" if bucket.start_time is None else "openai")
         bill.time_of_day = f"{bucket.start():%H:%M}"
         for result in bucket.results:
             _add(bill, day, result)
@@ -77,14 +82,14 @@ def read(data: bytes) -> Bill:
 
 def _add(bill: Bill, day: date, result: _Result) -> None:
     if isinstance(result.amount, _Amount):  # OpenAI's costs, in dollars.
-        model, kind = split_line_item(result.line_item or "")
+        model, kind = openai_items.split_line_item(result.line_item or "")
         bill.add_amount(day, model, result.amount.value, result.amount.currency, kind)
     elif result.amount is not None:  # Anthropic's costs, in cents.
         name, kind = anthropic_item(result.model, result.cost_type or "", result.token_type or "")
         bill.add_amount(day, name, result.amount, result.currency, kind, per_unit=100)
     elif result.uncached_input_tokens is not None:  # Anthropic's usage, whose counts are apart.
         writes = result.cache_creation or _CacheWrites()
-        bill.add_tokens(
+        bill.add_counts(
             day,
             result.model,
             input=result.uncached_input_tokens,
@@ -95,8 +100,7 @@ def _add(bill: Bill, day: date, result: _Result) -> None:
         )
         if result.server_tool_use:
             bill.add_tool_calls(day, "web_searches", result.server_tool_use.web_search_requests)
-    elif result.input_tokens is not None:  # OpenAI's usage.
-        counts = {"cache_read": result.input_cached_tokens, "output": result.output_tokens}
-        bill.add_total_input(day, result.model, result.input_tokens, **counts)
     else:
-        raise Invalid(f"A result for {day} has neither token counts nor an amount.")
+        given = {name: getattr(result, name) for name in openai_items.COUNTS}
+        counts = {name: count for name, count in given.items() if count is not None}
+        openai_items.add_usage(bill, day, result.model, result.object, counts)

@@ -1,14 +1,14 @@
 """Splits the gap between what was billed and what was recorded, for one model on one day."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
 
 from pricing.money import MILLION, round_to_micros
 from pricing.tariff import Exact, Tariff
 from reports.reconciliation.bills import Cell
-from reports.reconciliation.names import KINDS
+from reports.reconciliation.names import KINDS, OTHER_KINDS
+from reports.reconciliation.recorded import Recorded
 
 Cause = Literal[
     "unpriced",
@@ -21,7 +21,7 @@ Cause = Literal[
     "unexplained",
 ]
 MEANINGS: dict[Cause, str] = {
-    "unpriced": "Attempts that had no rate",
+    "unpriced": "Usage that had no rate",
     "otherCurrency": "Attempts priced in another currency",
     "price": "A price that differs from the bill's",
     "rounding": "Rounding",
@@ -33,24 +33,6 @@ MEANINGS: dict[Cause, str] = {
 HALF_A_CENT = MILLION * MILLION // 200
 
 
-@dataclass
-class Recorded:
-    """The ledger's side of one model on one day."""
-
-    attempts: int = 0
-    unknown: int = 0
-    pending: int = 0
-    # By currency, with "" for attempts that had no rate.
-    tokens: dict[str, Counter[str]] = field(default_factory=dict)
-    exact: Counter[str] = field(default_factory=Counter)
-    micros: Counter[str] = field(default_factory=Counter)
-    tariff: Tariff | None = None
-
-    @property
-    def all_tokens(self) -> Counter[str]:
-        return sum(self.tokens.values(), Counter())
-
-
 def split(
     billed: Cell, recorded: Recorded, currency: str, *, model_was_seen: bool
 ) -> Counter[Cause]:
@@ -59,12 +41,22 @@ def split(
     causes = _causes(billed, recorded, currency, model_was_seen)
     rest = amount - recorded.exact[currency] - sum(causes.values(), Fraction(0))
     if abs(rest) > billed.rows_rounded_to_cents * HALF_A_CENT:
-        # With no attempt in doubt, tokens that the ledger lacks can only have gone around it.
-        bypassed = rest > 0 and bool(billed.tokens) and not (recorded.unknown or recorded.pending)
+        bypassed = rest > 0 and _went_around(billed, recorded)
         causes["unrecordedTraffic" if bypassed else "unexplained"] = rest
     lines = Counter({cause: round_to_micros(round(part)) for cause, part in causes.items()})
     lines["rounding"] = round_to_micros(amount) - recorded.micros[currency] - lines.total()
     return lines
+
+
+def _went_around(billed: Cell, recorded: Recorded) -> bool:
+    """With no attempt in doubt, usage that the ledger lacks can only have gone around it."""
+    if recorded.lacks_usage or recorded.with_gaps:
+        return False
+    extra = Counter(billed.tokens)
+    extra.subtract(recorded.all_tokens)
+    # Tokens that are only filed under another kind are no more traffic.
+    tokens = sum(count for kind, count in extra.items() if kind not in OTHER_KINDS)
+    return tokens > 0 or any(extra[kind] > 0 for kind in OTHER_KINDS)
 
 
 def _causes(
@@ -83,14 +75,31 @@ def _causes(
             if its_currency != currency:
                 causes[cause] = causes.get(cause, Fraction(0)) + worth
             elif abs(worth - exact) > billed.rows_rounded_to_cents * HALF_A_CENT:
-                causes["price"] = worth - exact
-        elif (
-            its_currency != currency
-            and len(recorded.tokens) == 1
-            and not (recorded.unknown or recorded.pending)
-        ):
-            causes[cause] = amount
+                unpriced = max(
+                    min(_with_no_price(tokens, billed, recorded), worth - exact), Fraction(0)
+                )
+                causes["unpriced"] = causes.get("unpriced", Fraction(0)) + unpriced
+                causes["price"] = worth - exact - unpriced
+        elif len(recorded.tokens) == 1 and not (recorded.unknown or recorded.pending):
+            if its_currency != currency:
+                causes[cause] = amount
+            elif recorded.with_gaps and not (exact or recorded.half_known):
+                causes["unpriced"] = amount
     return causes
+
+
+def _with_no_price(tokens: Counter[str], billed: Cell, recorded: Recorded) -> Fraction:
+    """The most that the kinds which our rate leaves unpriced can be worth on the bill."""
+    tariff = recorded.tariff
+    lacking = {kind for kind in +tokens if tariff is None or not _is_priced(kind, tariff)}
+    if not (lacking and recorded.with_gaps):
+        return Fraction(0)
+    amounts = {k: n for k, n in billed.amounts.items() if k in lacking or not billed.tokens[k]}
+    return _at_billed_prices(tokens, Cell(billed.tokens, Counter(amounts)), tariff)
+
+
+def _is_priced(kind: str, tariff: Tariff) -> bool:
+    return tariff.prices(KINDS[kind]) or not KINDS[kind].needs_own_price
 
 
 def _at_billed_prices(tokens: Counter[str], billed: Cell, tariff: Tariff | None) -> Fraction:

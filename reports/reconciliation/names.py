@@ -2,11 +2,11 @@
 
 import re
 
+from pricing.money import MILLION
 from pricing.rates.shapes import SHORT_FIELDS
-from pricing.units import COMMON, UNITS, Unit
+from pricing.units import COMMON, OUTPUT, UNITS, IfUnpriced, Unit
 
 _DATE_SUFFIX = re.compile(r"-(\d{8}|\d{4}-\d{2}-\d{2})$")
-_OPENAI_KINDS = {"input": "input", "cached input": "cache_read", "output": "output"}
 # Fragments that its API and its CSV both use. The first that fits decides.
 _ANTHROPIC_KINDS = {
     "1h": "long_cache_write",
@@ -27,7 +27,26 @@ def _kind_of(unit: Unit) -> str:
 TOKEN_KINDS = {_kind_of(unit).removesuffix("_tokens"): unit for unit in SHORT_FIELDS}
 # The units that are no part of the tokens above.
 OTHER_KINDS = {_kind_of(u): u for u in UNITS.values() if not (u in COMMON or u.part_of)}
-KINDS = TOKEN_KINDS | OTHER_KINDS
+# Parts of input or output, such as audio, that the ledger keeps apart under any rate.
+PART_KINDS = {
+    _kind_of(unit).removesuffix("_tokens"): unit
+    for unit in UNITS.values()
+    if unit.part_of
+    and unit.per == MILLION
+    and unit.if_unpriced is IfUnpriced.GAP
+    and unit not in COMMON
+}
+KINDS = TOKEN_KINDS | PART_KINDS | OTHER_KINDS
+KIND_OF_UNIT = {unit: kind for kind, unit in KINDS.items()}
+
+
+def kinds_within(kind: str) -> list[str]:
+    """Such as `input_audio_seconds`, which a bill may give in place of `audio_seconds`."""
+    return [_kind_of(unit) for unit in UNITS.values() if KINDS[kind] in unit.part_of]
+
+
+def is_output(kind: str) -> bool:
+    return OUTPUT in (KINDS[kind], *KINDS[kind].wholes)
 
 
 def tool_name(kind: str) -> str:
@@ -38,14 +57,6 @@ def tool_name(kind: str) -> str:
 def tool_kind(description: str) -> str:
     words = description.lower().replace("_", " ")
     return next((kind for part, kind in _TOOL_KINDS.items() if part in words), "")
-
-
-def split_line_item(line_item: str) -> tuple[str, str]:
-    """OpenAI's `gpt-4o, cached input` is a model and a kind."""
-    if kind := tool_kind(line_item):
-        return tool_name(kind), kind
-    model, _, what = line_item.partition(",")
-    return model.strip(), _OPENAI_KINDS.get(what.strip().lower(), "")
 
 
 def anthropic_item(model: str | None, cost_type: str, token_type: str) -> tuple[str | None, str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from costledger import clock
+from pricing.money import readable, round_to_micros
 from reports.reconciliation.bills import Bill
 from reports.reconciliation.shapes import Row
 
@@ -25,10 +26,24 @@ def notes_on(bill: Bill, days: list[date], tracked_from: date, rows: list[Row]) 
         yield "Today is not over, and the bill may lag behind the ledger."
     if not any(row.attempts for row in rows):
         yield "The ledger has no attempts on these days for this account and provider."
+    if doubtful := sum(row.unknown_usage + row.pending for row in rows):
+        yield (
+            f"Attempts that are pending or lack a count: {doubtful:,}. The bill may include usage "
+            "of theirs that the ledger does not know."
+        )
+    for (what, currency), amount in sorted(bill.left_out.items()):
+        if micros := round_to_micros(amount):
+            yield f"Not compared, being for {what}: {readable(micros)} {currency}."
+    if bill.token_kinds and not all(map(bill.counts, days)):
+        span = f"{min(bill.count_days)} to {max(bill.count_days)}"
+        yield f"The counts cover only {span}. On other days, only amounts are compared."
+    if bill.token_kinds and any(cell.is_uncounted for cell in bill.cells.values()):
+        yield "Some charges do not say how much was used. For their models, only amounts are compared."
     if bill.has_amounts and not all(bill.charges(day) for day in days):
         span = f"{min(bill.amount_days)} to {max(bill.amount_days)}"
         yield f"The amounts cover only {span}. On other days, only tokens are compared."
     if not bill.has_amounts:
         yield "The bill has no amounts, so only tokens are compared. Add the cost export for money."
     elif not bill.token_kinds:
-        yield "The bill has no tokens, so a price cannot be told from traffic. Add the usage export."
+        advice = "" if bill.describes_models else " Add the usage export."
+        yield f"The bill has no tokens, so a price cannot be told from traffic.{advice}"

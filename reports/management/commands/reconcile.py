@@ -9,7 +9,7 @@ from costledger.spreadsheets.reader import read_file
 from guilds.management import add_owner, owner_id
 from guilds.models import Guild
 from reports.reconciliation import terminal
-from reports.reconciliation.reconcile import MAX_BILL_BYTES, read_bills, reconcile
+from reports.reconciliation.reconcile import MAX_BILL_BYTES, reconcile
 
 
 class Command(commands.Command):
@@ -18,13 +18,13 @@ class Command(commands.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_owner(parser, "--house", "all attempts that the operator paid for")
         parser.add_argument("files", nargs="+", help="usage and cost exports of one account")
-        parser.add_argument("--provider", help="by default, those whose models the bill lists")
+        parser.add_argument("--provider", help="in any case; by default it is told from the bill")
         parser.add_argument("--json", action="store_true")
 
     def run(self, files: list[str], provider: str | None, json: bool, **options: Any) -> None:
         if options["house"] and options["guild"]:  # With --house, the first word is a file too.
             files, options["guild"] = [options["guild"], *files], None
         guild = Guild.objects.get(id=owner_id(options))
-        bill = read_bills([(name, read_file(Path(name), MAX_BILL_BYTES)) for name in files])
-        result = reconcile(guild, bill, provider)
+        bills = [(name, read_file(Path(name), MAX_BILL_BYTES)) for name in files]
+        result = reconcile(guild, bills, provider)
         self.stdout.write(msgspec.json.encode(result).decode() if json else terminal.render(result))
