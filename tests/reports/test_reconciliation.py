@@ -99,7 +99,7 @@ def lines_of(result):
     assert (
         sum(lines.values())
         == int(gap["gapMicros"])
-        == int(gap["billedMicros"]) - int(gap["recordedMicros"])
+        == int(gap["billedMicros"]) - int(gap["recordedMicros"] or 0)
     )
     return lines
 
@@ -233,6 +233,7 @@ def test_what_is_not_compared_is_named(guild, reconcile):
         ),
         ([f"day,model,amount,currency\n{DAY},m,1,dollars\n"], "line 2: .*currency code"),
         (["day,model,input_tokens\n03/04/2030,m,1\n"], "day-first or month-first"),
+        ([f"day,model,amount,currency\n{DAY},m,1,\uff35SD\n"], "line 2: .*currency code"),
         (["day,input_tokens\n"], "column model"),
         ([USAGE[0], USAGE[1]], "count it twice"),
         ([anthropic({"amount": "sNaN"})], "too large"),
