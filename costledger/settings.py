@@ -193,13 +193,17 @@ REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [],
     "DEFAULT_PARSER_CLASSES": [],
     "DEFAULT_RENDERER_CLASSES": ["costledger.http.api.JsonRenderer"],
-    "DEFAULT_SCHEMA_CLASS": "costledger.http.openapi.Schema",
+    "DEFAULT_SCHEMA_CLASS": "reports.reference.schema.Schema",
     "EXCEPTION_HANDLER": "costledger.http.errors.api_exception_handler",
     "URL_FORMAT_OVERRIDE": None,
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "costledger",
-    "DESCRIPTION": "Money and aggregated tokens are decimal strings. Unknown is null, never zero.",
+    "DESCRIPTION": (
+        "Money and aggregated tokens are decimal strings. Unknown is null, never zero.\n\n"
+        "The roles that may use a route are in brackets. A route's first example body changes "
+        "nothing. Its others do what their titles say."
+    ),
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/api/g/{guild}",
@@ -207,7 +211,7 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "/static/favicon.svg",
     "SWAGGER_UI_SETTINGS": {"validatorUrl": None, "deepLinking": True},
-    "POSTPROCESSING_HOOKS": [],
+    "POSTPROCESSING_HOOKS": ["reports.reference.gateway.add_gateway_routes"],
 }
 
 # Logs: one JSON object a line, on standard error.

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from attempts.protocols import ENDPOINTS
+from attempts.protocols import PROTOCOLS
+from attempts.protocols.base import Endpoint
+from attempts.protocols.routes import Refused
 from guilds.access import Permission
 from reports.reference.schema import roles_with
 
@@ -17,8 +19,11 @@ and a costledger key. Put `/p/{{provider}}` in front to choose a provider. {bill
 
 def gateway_routes() -> Iterator[tuple[str, str, str, bool]]:
     """Each route's protocol label, method and path, and whether it is billed."""
-    for path, endpoint in ENDPOINTS.items():
-        yield endpoint.protocol.label, "POST", path, True
+    for protocol in PROTOCOLS.values():
+        for route in protocol.routes:
+            for method in () if isinstance(route.action, Refused) else route.methods.split():
+                path = protocol.usual_mount + route.template
+                yield protocol.label, method, path, isinstance(route.action, Endpoint)
 
 
 def add_gateway_routes(result: dict[str, Any], **_: Any) -> dict[str, Any]:

@@ -22,6 +22,7 @@ def test_schemathesis_finds_no_server_error(server, admin, provider, spawn):
         *("run", f"{server}/api/schema", "--header", f"Authorization: Bearer {admin.key}"),
         *("--checks", "not_a_server_error,response_schema_conformance", "--phases", "fuzzing"),
         *("--max-examples", "15", "--seed", "1", "--request-timeout", "20"),
+        *("--include-path-regex", "^/api/"),
     )
     assert run.wait() == 0, run.log.read_text()
 

@@ -255,6 +255,7 @@ def test_a_query_with_no_guild_fails_closed(query):
 def test_the_schema_is_valid_and_has_every_route(database):
     schema = Client().get("/api/schema").json()
     validate_schema(schema)
-    assert sum(len(methods) for methods in schema["paths"].values()) == len(API)
+    ours = [methods for path, methods in schema["paths"].items() if path.startswith("/api/")]
+    assert sum(map(len, ours)) == len(API)
     referenced = set(re.findall(r"#/components/schemas/(\w+)", str(schema)))
     assert referenced == set(schema["components"]["schemas"])
