@@ -119,6 +119,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "costledger.http.middleware.no_store",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "guilds.pages.repeats.acts_once",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

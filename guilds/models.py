@@ -171,6 +171,17 @@ class DiscordLink(models.Model):
         db_table = "discord_links"
 
 
+class Submission(models.Model):
+    """One sending of a form, kept so that it acts once."""
+
+    digest = VerbatimField(primary_key=True, max_length=64)
+    at = models.DateTimeField(default=clock.now, db_index=True)
+    sealed_answer = models.TextField(blank=True)  # Empty until there is one.
+
+    class Meta:
+        db_table = "form_submissions"
+
+
 class AuditRecord(ImmutableModel):
     at = models.DateTimeField(default=clock.now)
     actor = models.CharField(max_length=200)

@@ -7,6 +7,7 @@ from django.core.exceptions import RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
+from django.utils.http import escape_leading_slashes
 from rest_framework import exceptions
 
 from costledger.errors import (
@@ -39,6 +40,10 @@ def as_refusal(error: Exception) -> Refusal | None:
     return None
 
 
+def _address(request: HttpRequest) -> str:
+    return escape_leading_slashes(request.get_full_path())
+
+
 def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     response: HttpResponse
     if request.path.startswith("/api/"):
@@ -46,7 +51,8 @@ def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
         response = JsonResponse(body, status=refusal.status)
     else:
         # Rendered without the request: its context processors need the database, which may be down.
-        page = render_to_string("error.html", {"refusal": refusal})
+        form_page = refusal.status in (400, 409) and request.method == "POST" and _address(request)
+        page = render_to_string("error.html", {"refusal": refusal, "form_page": form_page})
         response = HttpResponse(page, status=refusal.status)
     if isinstance(refusal, LimitReached):
         response["Retry-After"] = refusal.retry_after_seconds

@@ -57,6 +57,7 @@ class SetPasswordView(PasswordResetConfirmView):
 
 def join(request: Any, token: str) -> HttpResponse:
     invitation = people.find_invitation(token)
+    request.session["invited"] = True  # Only the form of a browser with a session acts once.
     form: Any = None
     if not request.user.is_authenticated:
         form = UserCreationForm(request.POST if request.method == "POST" else None)
