@@ -84,7 +84,7 @@ GATEWAY_APPLICATION = "attempts.intake.gateway.app.Gateway"
 KEY_AUTHENTICATION = "guilds.api.KeyAuthentication"
 PRINCIPAL_FOR_KEY = "guilds.access.principal_for_key"
 PRINCIPAL_FOR_USER = "guilds.access.principal_for_user"
-CSRF_FAILURE_VIEW = "costledger.http.errors.csrf_failure"
+CSRF_FAILURE_VIEW = "guilds.pages.held_forms.csrf_failure"
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": [NONE],
@@ -128,6 +128,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "costledger.http.middleware.RefusalMiddleware",
+    "guilds.pages.held_forms.HoldingMiddleware",
 ]
 
 # Pages
@@ -169,6 +170,7 @@ AUTH_PASSWORD_VALIDATORS = [
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 ACCOUNT_ADAPTER = "guilds.pages.sign_in.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_RATE_LIMITS = {"send_mail": "1/m/key", "confirm_password": "5/m/user"}
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
 SILENCED_SYSTEM_CHECKS = [

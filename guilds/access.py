@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, StrEnum
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from costledger.errors import Forbidden
 from guilds.changes import no_such_guild
-from guilds.discord import discord_roles
+from guilds.discord import Rights, Unconfirmed, discord_rights
 from guilds.models import HOUSE, ApiKey, Attachment, Guild, Member, Role
 
 
@@ -37,6 +37,7 @@ class Principal:
     actor: str  # How the audit log names them.
     key_name: str = ""
     is_operator: bool = False
+    doubt: Unconfirmed | None = None  # Of a higher role that they had on Discord.
 
     @classmethod
     def operator(cls, guild_id: str, actor: str) -> "Principal":
@@ -50,7 +51,7 @@ class Principal:
 
     def require(self, permission: Permission) -> None:
         if not self.may(permission):
-            raise Forbidden(f"The {self.role} role may not {permission.value}.")
+            raise self.doubt or Forbidden(f"The {self.role} role may not {permission.value}.")
 
     def require_operator(self, subject: object) -> None:
         if not self.is_operator:
@@ -85,23 +86,52 @@ def principal_for_key(key: ApiKey, guild_id: str) -> Principal:
 
 
 def principal_for_user(user: User, guild_id: str) -> Principal:
-    guild = _live_guild(guild_id)
-    role = Role.ADMIN if user.is_superuser else roles_of(user).get(guild_id)
+    guild, rights = _live_guild(guild_id), Rights({}) if user.is_superuser else discord_rights(user)
+    role = Role.ADMIN if user.is_superuser else _roles_of(user, rights).get(guild_id)
+    if role is None and rights.doubt:
+        raise rights.doubt  # For any id, so that it does not tell which guilds exist.
     if guild is None or role is None:
         raise no_such_guild(guild_id)
-    return Principal(guild, role, user.get_username(), is_operator=user.is_superuser)
+    doubt = rights.doubt if rights.last_confirmed.get(guild_id) == Role.ADMIN else None
+    return Principal(guild, role, user.get_username(), is_operator=user.is_superuser, doubt=doubt)
 
 
-def roles_of(user: User) -> dict[str, str]:
+def _roles_of(user: User, rights: Rights) -> dict[str, str]:
     """The user's role in each guild: the higher of a membership and rights on Discord."""
     members = Member.across_guilds.filter(user=user).values_list("guild_id", "role")
     roles: dict[str, str] = {}
-    for guild_id, role in [*members, *discord_roles(user).items()]:
+    for guild_id, role in [*members, *rights.roles.items()]:
         if guild_id != HOUSE and roles.get(guild_id) != Role.ADMIN:
             roles[guild_id] = role
     return roles
 
 
+class Standing(StrEnum):
+    ADMIN = "admin"
+    UNCONFIRMED = "unconfirmed"  # An admin when Discord last answered.
+    GONE = "gone"
+
+
+def standings(guild_id: str, users: QuerySet[User]) -> dict[User, Standing]:
+    """Whether those who made a key or an invitation may still make one."""
+    admins = Member.objects.of(guild_id).filter(role=Role.ADMIN)
+    admin_ids = set(admins.values_list("user_id", flat=True))
+
+    def standing_of(user: User) -> Standing:
+        if not user.is_active:
+            return Standing.GONE
+        if user.is_superuser or user.pk in admin_ids:
+            return Standing.ADMIN
+        rights = discord_rights(user)
+        if rights.last_confirmed.get(guild_id) != Role.ADMIN:
+            return Standing.GONE
+        return Standing.UNCONFIRMED if rights.doubt else Standing.ADMIN
+
+    return {user: standing_of(user) for user in users}
+
+
 def guilds_of(user: User) -> QuerySet[Guild]:
     guilds = Guild.objects.tenants().order_by("name")
-    return guilds if user.is_superuser else guilds.filter(id__in=roles_of(user))
+    if user.is_superuser:
+        return guilds
+    return guilds.filter(id__in=_roles_of(user, discord_rights(user)))

@@ -160,15 +160,24 @@ class Credential(TenantModel):
 
 
 class DiscordLink(models.Model):
-    """A user's Discord token, and the roles that it showed when last used."""
+    """A user's Discord token, and the roles that Discord last confirmed."""
+
+    class Trouble(models.TextChoices):
+        UNREACHABLE = "unreachable"
+        LIMITED = "limited"
+        EXPIRED = "expired"
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     sealed_token = EncryptedField()
     roles = models.JSONField(default=dict)
+    trouble = models.CharField(max_length=16, choices=Trouble, blank=True)  # Then no role holds.
     recheck_at = models.DateTimeField()
 
     class Meta:
         db_table = "discord_links"
+
+    def __str__(self) -> str:
+        return f"{self.user}'s sign-in by Discord"
 
 
 class Submission(models.Model):

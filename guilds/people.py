@@ -10,8 +10,8 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
 from costledger import clock
-from costledger.errors import Invalid, NotFound
-from guilds.access import roles_of
+from costledger.errors import Invalid, NotFound, Refusal
+from guilds.access import Standing, standings
 from guilds.changes import audit, locked
 from guilds.keys import digest
 from guilds.models import HOUSE, Invitation, Member, Role
@@ -92,22 +92,41 @@ def invite(guild_id: str, role: str, actor: str) -> str:
 
 def withdraw_invitation(guild_id: str, invitation_id: int, actor: str) -> None:
     with locked(guild_id):
-        if Invitation.objects.of(guild_id).filter(pk=invitation_id).delete()[0]:
-            audit(guild_id, actor, "invitation.withdrawn")
+        invitation = Invitation.objects.of(guild_id).filter(pk=invitation_id).first()
+        if invitation is None:
+            raise NotFound("That invitation was used or withdrawn already.")
+        facts = {"role": invitation.role, "madeBy": invitation.created_by}
+        invitation.delete()
+        audit(guild_id, actor, "invitation.withdrawn", **facts)
+
+
+def open_invitations(guild_id: str) -> list[tuple[Invitation, Standing]]:
+    """Each with the standing of its maker, without which it admits nobody."""
+    found = list(Invitation.objects.of(guild_id).filter(expires_at__gt=clock.now()).order_by("pk"))
+    makers = _standings_by_name(guild_id, {each.created_by for each in found})
+    return [(each, makers.get(each.created_by, Standing.GONE)) for each in found]
+
+
+def _standings_by_name(guild_id: str, names: set[str]) -> dict[str, Standing]:
+    found = standings(guild_id, User.objects.filter(username__in=names))
+    return {user.username: standing for user, standing in found.items()}
 
 
 def find_invitation(token: str) -> Invitation:
-    live = Invitation.across_guilds.filter(expires_at__gt=clock.now(), guild__deleting=False)
-    invitation = live.select_related("guild").filter(digest=digest(token)).first()
-    if invitation is None or not _is_admin(invitation.created_by, invitation.guild_id):
-        raise NotFound("This invitation has been used, withdrawn or left too long.")
-    return invitation
-
-
-def _is_admin(username: str, guild_id: str) -> bool:
     """An invitation lasts only as long as its maker's role, or they could let themselves back in."""
-    user = User.objects.filter(username=username, is_active=True).first()
-    return user is not None and (user.is_superuser or roles_of(user).get(guild_id) == Role.ADMIN)
+    live = Invitation.across_guilds.filter(expires_at__gt=clock.now(), guild__deleting=False)
+    if invitation := live.select_related("guild").filter(digest=digest(token)).first():
+        maker = invitation.created_by
+        standing = _standings_by_name(invitation.guild_id, {maker}).get(maker)
+        if standing == Standing.ADMIN:
+            return invitation
+        if standing == Standing.UNCONFIRMED:
+            detail = (
+                f"Discord has not confirmed that {maker} is still an admin. Try again in a "
+                "minute. If that does not help, ask them to sign in again."
+            )
+            raise Refusal("discord_unavailable", detail, 503)
+    raise NotFound("This invitation has been used, withdrawn or left too long.")
 
 
 def accept_invitation(token: str, user: User) -> Invitation:

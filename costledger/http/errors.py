@@ -13,7 +13,6 @@ from rest_framework import exceptions
 from costledger.errors import (
     Forbidden,
     Invalid,
-    LimitReached,
     NotFound,
     Refusal,
     TooLarge,
@@ -54,9 +53,13 @@ def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
         form_page = refusal.status in (400, 409) and request.method == "POST" and _address(request)
         page = render_to_string("error.html", {"refusal": refusal, "form_page": form_page})
         response = HttpResponse(page, status=refusal.status)
-    if isinstance(refusal, LimitReached):
-        response["Retry-After"] = refusal.retry_after_seconds
-    if isinstance(refusal, Unauthenticated):
+    return with_headers(response, refusal)
+
+
+def with_headers(response: HttpResponse, refusal: Refusal) -> HttpResponse:
+    if (seconds := getattr(refusal, "retry_after_seconds", None)) is not None:
+        response["Retry-After"] = seconds
+    if refusal.status == 401:
         response["WWW-Authenticate"] = "Bearer"
     return response
 
@@ -81,7 +84,3 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     return respond(request, Refusal("server_error", "Something went wrong on our side.", 500))
-
-
-def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return respond(request, Forbidden("The form has expired. Reload the page and try again."))

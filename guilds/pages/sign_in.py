@@ -19,7 +19,7 @@ from django.urls import reverse
 
 from costledger.errors import NotFound
 from guilds import access, directory, people
-from guilds.discord import OAuthAdapter
+from guilds.discord import OAuthAdapter, discord_rights
 from guilds.pages.forms import Form
 from guilds.pages.views import done, show
 
@@ -94,5 +94,6 @@ def guild_list(request: Any) -> HttpResponse:
             return redirect("usage", guild.id)
     search = request.GET.get("q", "").replace("\0", "")
     guilds = access.guilds_of(request.user).filter(Q(name__icontains=search) | Q(id=search))
+    doubt = None if request.user.is_superuser else discord_rights(request.user).doubt
     page = Paginator(guilds, 50).get_page(request.GET.get("page"))
-    return show(request, "guilds/list", page=page, search=search, form=form)
+    return show(request, "guilds/list", page=page, search=search, form=form, doubt=doubt)

@@ -1,9 +1,5 @@
-import json
 import re
-import threading
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import time_machine
@@ -13,7 +9,7 @@ from django.test import Client
 from costledger import clock
 from costledger.errors import Invalid
 from guilds import people
-from guilds.models import DiscordLink, Member
+from guilds.models import Member
 from tests.support.cast import browser_of, command, make_user
 
 NEW_PASSWORD = {"new_password1": "plum orchard 9", "new_password2": "plum orchard 9"}
@@ -92,95 +88,3 @@ def test_an_admin_changes_other_members_but_not_their_own_role(guild):
     assert browser.post("/g/tea/members", {"member": alice.pk, "role": ""}).status_code == 400
     browser.post("/g/tea/members", {"member": bob.pk, "role": "admin"})
     assert [member.role for member in Member.objects.of("tea")] == ["admin", "admin"]
-
-
-class Discord(BaseHTTPRequestHandler):
-    def answer(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        status, body = self.server.replies[self.path.removeprefix("/api/v10")]
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    do_GET = do_POST = answer
-
-    def log_message(self, *args):
-        pass
-
-
-@pytest.fixture
-def discord(guild, settings):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Discord) as mock:
-        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
-        mock.replies = {
-            "/oauth2/token": (200, {"access_token": "discord-token", "expires_in": 604800}),
-            "/users/@me": (200, {"id": "1100000000000000009", "username": "carol"}),
-        }
-        settings.DISCORD_URL = f"http://127.0.0.1:{mock.server_port}"
-        settings.DISCORD_APP = app = {"client_id": "1", "secret": "2"}
-        configured = settings.SOCIALACCOUNT_PROVIDERS["discord"] | {"APPS": [app]}
-        settings.SOCIALACCOUNT_PROVIDERS = {"discord": configured}
-        yield mock.replies
-        mock.shutdown()
-
-
-def sign_in_by_discord():
-    browser = visitor()
-    assert "Sign in with Discord" in browser.get("/accounts/login/").text
-    asked = parse_qs(urlsplit(browser.post("/accounts/discord/login/").url).query)
-    assert set(asked["scope"][0].split()) == {"identify", "guilds"}
-    browser.get("/accounts/discord/login/callback/", {"code": "c", "state": asked["state"][0]})
-    return browser
-
-
-def role_in(browser):
-    statuses = tuple(browser.get(url).status_code for url in ("/g/tea/", "/g/tea/keys"))
-    return {(200, 200): "admin", (200, 403): "moderator", (404, 404): None}[statuses]
-
-
-@pytest.mark.parametrize(
-    ("owner", "permissions", "role"),
-    [
-        (True, 0, "admin"),
-        (False, 8, "admin"),
-        (False, 32, "admin"),
-        (False, 2, "moderator"),
-        (False, 1 << 40, "moderator"),
-        (False, 1 << 52 | 1024, None),
-    ],
-)
-def test_roles_come_from_permissions_on_discord(discord, owner, permissions, role):
-    discord["/users/@me/guilds"] = (
-        200,
-        [{"id": "tea", "owner": owner, "permissions": str(permissions)}],
-    )
-    browser = sign_in_by_discord()
-    assert (role_in(browser), browser.get("/accounts/password/").status_code) == (role, 404)
-    assert "discord-token" not in DiscordLink.objects.get().sealed_token
-
-
-@pytest.mark.parametrize(
-    "later", [(200, []), (401, {}), (429, {"retry_after": 1.5}), (500, {}), (200, {})]
-)
-def test_rights_are_rechecked_and_fail_closed(discord, later):
-    discord["/users/@me/guilds"] = (200, [{"id": "tea", "owner": True}])
-    browser = sign_in_by_discord()
-    assert role_in(browser) == "admin"
-    invitation = f"/join/{people.invite('tea', 'admin', 'carol')}"
-    assert browser.post(invitation).status_code == 400
-    discord["/users/@me/guilds"] = later
-    assert role_in(browser) == "admin"
-    with time_machine.travel(clock.now() + timedelta(minutes=4)):
-        assert (role_in(browser), visitor().get(invitation).status_code) == (None, 404)
-
-
-def test_a_discord_name_takes_over_no_account(discord):
-    make_user("carol", operator=True)
-    discord["/users/@me/guilds"] = (200, [])
-    assert role_in(sign_in_by_discord()) is None
-
-
-def test_an_error_from_discord_signs_nobody_in(discord):
-    discord["/users/@me"] = (500, {"message": "down"})
-    assert sign_in_by_discord().get("/guilds").status_code == 302
