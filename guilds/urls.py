@@ -3,14 +3,17 @@ from allauth.socialaccount import views as social
 from django.urls import include, path
 
 from guilds.api import RegistrationView
-from guilds.pages import settings, sign_in
+from guilds.pages import passwords, settings, sign_in
 
 accounts = [
     path("login/", account.login, name="account_login"),
     path("logout/", account.logout, name="account_logout"),
     path("inactive/", account.account_inactive, name="account_inactive"),
-    path("password/", sign_in.change_password, name="account_change_password"),
-    path("password/<uidb64>/<token>/", sign_in.SetPasswordView.as_view(), name="set-password"),
+    path("password/", passwords.change_password, name="account_change_password"),
+    path("password/<uidb64>/<token>/", passwords.SetPasswordView.as_view(), name="set-password"),
+    path("password/forgotten/", passwords.forgotten_password, name="forgotten-password"),
+    path("email/", passwords.change_email, name="email"),
+    path("email/<token>/", passwords.confirm_email, name="confirm-email"),
     path("discord/login/", sign_in.discord_login, name="discord_login"),
     path("discord/login/callback/", sign_in.discord_login, {"callback": True}, "discord_callback"),
     path("discord/cancelled/", social.login_error, name="socialaccount_login_cancelled"),

@@ -1,23 +1,22 @@
-"""Passwords, invitations, and the list of a user's guilds."""
+"""Signing in, invitations, and the list of a user's guilds."""
 
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
-from allauth.account.views import PasswordChangeView
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView, OAuth2LoginView
 from django import forms
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import UserCreationForm
-from django.contrib.auth.views import PasswordResetConfirmView
+from django.contrib.auth.models import User
 from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from costledger.errors import NotFound
 from guilds import access, directory, people
 from guilds.discord import OAuthAdapter, discord_rights
 from guilds.pages.forms import Form
@@ -27,6 +26,10 @@ from guilds.pages.views import done, show
 class AccountAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def lift_lock(self, request: HttpRequest, user: User) -> None:
+        """As allauth's own reset does, which needs addresses kept in its own tables."""
+        self._delete_login_attempts_cached_email(request, username=user.username)
 
     def add_message(
         self, request: HttpRequest, level: int, template: str = "", *args: Any, **kwargs: Any
@@ -42,19 +45,6 @@ def discord_login(request: HttpRequest, callback: bool = False) -> HttpResponse:
     return view.adapter_view(OAuthAdapter)(request)
 
 
-@login_required
-def change_password(request: Any) -> HttpResponse:
-    if not request.user.has_usable_password():
-        raise NotFound("This account has no password to change.")
-    return PasswordChangeView.as_view()(request)
-
-
-class SetPasswordView(PasswordResetConfirmView):
-    template_name = "account/set_password.html"
-    post_reset_login = True
-    success_url = "/"
-
-
 def join(request: Any, token: str) -> HttpResponse:
     invitation = people.find_invitation(token)
     request.session["invited"] = True  # Only the form of a browser with a session acts once.
@@ -66,6 +56,11 @@ def join(request: Any, token: str) -> HttpResponse:
         people.accept_invitation(token, user)
         if form:
             login(request, user)
+            if settings.SENDS_EMAIL:
+                messages.info(
+                    request,
+                    "In case you forget your password, add an email address under “Change password”.",
+                )
         url = reverse("usage", args=[invitation.guild_id])
         return done(request, f"You have joined {invitation.guild.name}.", url)
     return show(request, "account/join", invitation=invitation, form=form)
