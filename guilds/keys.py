@@ -3,10 +3,15 @@
 import hashlib
 import re
 import secrets
+from datetime import datetime
+
+from django.contrib.auth.models import User
 
 from costledger import clock, wire
 from costledger.errors import Conflict, Invalid, NotFound, Unauthenticated
+from guilds.access import Standing, standings
 from guilds.changes import audit, expire_cached_access, locked
+from guilds.last_use import note_use
 from guilds.models import HOUSE, ApiKey, Attachment, Role
 
 _SHAPE = re.compile(r"cl_[\w-]{43}", re.ASCII)
@@ -38,7 +43,8 @@ def create_key(guild_id: str, name: str, role: str, actor: str) -> str:
             raise Conflict("key_exists", f"A key named {name} exists. Revoke it first.")
         key = key or ApiKey(guild_id=guild_id, name=name)
         key.role, key.digest = role, digest(secret)
-        key.created_at, key.revoked_at = clock.now(), None
+        key.created_at, key.last_used_at, key.revoked_at = clock.now(), None, None
+        key.created_by, key.maker = actor, User.objects.filter(username=actor).first()
         key.save()
         audit(guild_id, actor, "key.created", name=name, role=role)
     return secret
@@ -51,9 +57,13 @@ def get_key(guild_id: str, name: str) -> ApiKey:
     return key
 
 
-def revoke_key(guild_id: str, name: str, actor: str) -> None:
+def revoke_key(guild_id: str, name: str, actor: str, *, made_at: datetime | None = None) -> None:
+    """`made_at` tells the key that was meant from a later one of the same name."""
     with locked(guild_id):
         key = get_key(guild_id, name)
+        if made_at not in (None, key.created_at):
+            detail = f"{name} is a new key now, made by {key.created_by}. It was not revoked."
+            raise Conflict("key_replaced", detail)
         if not key.revoked_at:
             key.revoked_at = clock.now()
             key.save(update_fields=["revoked_at"])
@@ -66,11 +76,14 @@ def find_key(key_digest: str) -> ApiKey:
     key = live.select_related("guild").filter(digest=key_digest).first()
     if key is None:
         raise Unauthenticated
+    note_use(key_digest)
     return key
 
 
 def attach_service_key(guild_id: str, name: str, actor: str) -> None:
     key = get_key(HOUSE, name)
+    if key.revoked_at:
+        raise Conflict("key_revoked", f"The service key {name} is revoked.")
     with locked(guild_id):
         if Attachment.objects.of(guild_id).get_or_create(guild_id=guild_id, key=key)[1]:
             audit(guild_id, actor, "service_key.attached", name=name)
@@ -86,3 +99,18 @@ def detach_service_key(guild_id: str, name: str, actor: str) -> None:
 
 def live_keys(guild_id: str) -> list[ApiKey]:
     return list(ApiKey.objects.of(guild_id).filter(revoked_at=None).order_by("name"))
+
+
+def keys_with_standing(guild_id: str) -> list[tuple[ApiKey, Standing | None]]:
+    """Live keys first. Each has its maker's standing, if it is live and a user made it."""
+    found = sorted(ApiKey.objects.of(guild_id), key=lambda key: (bool(key.revoked_at), key.name))
+    made_by = {key: key.maker_id for key in found if key.maker_id and not key.revoked_at}
+    makers = standings(guild_id, User.objects.filter(pk__in=set(made_by.values())))
+    by_id = {user.pk: standing for user, standing in makers.items()}
+    return [
+        (key, by_id.get(made_by[key], Standing.GONE) if key in made_by else None) for key in found
+    ]
+
+
+def has_service_key(guild_id: str) -> bool:
+    return Attachment.objects.of(guild_id).filter(key__revoked_at=None).exists()

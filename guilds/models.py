@@ -76,6 +76,17 @@ class ApiKey(TenantModel):
     role = models.CharField(max_length=16, choices=Role)
     digest = VerbatimField(max_length=64, unique=True)
     created_at = models.DateTimeField(default=clock.now)
+    created_by = models.CharField(max_length=200, blank=True)
+    # If a user made it. No constraint, so that a deleted user differs from a command.
+    maker = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+    )
+    last_used_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
 
     class Meta(TenantModel.Meta):

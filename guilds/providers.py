@@ -168,10 +168,11 @@ def set_credential(guild_id: str, provider_name: str, secret: str, actor: str) -
         "set_at": clock.now(),
     }
     with locked(guild_id):
-        Credential.objects.of(guild_id).update_or_create(
+        _, is_new = Credential.objects.of(guild_id).update_or_create(
             guild_id=guild_id, provider=provider, defaults=fields
         )
-        audit(guild_id, actor, "credential.set", provider=provider.name)
+        action = "credential.set" if is_new else "credential.replaced"
+        audit(guild_id, actor, action, provider=provider.name)
         expire_cached_access()
 
 

@@ -3,7 +3,7 @@ from allauth.socialaccount import views as social
 from django.urls import include, path
 
 from guilds.api import RegistrationView
-from guilds.pages import passwords, settings, sign_in
+from guilds.pages import keys, passwords, settings, sign_in
 
 accounts = [
     path("login/", account.login, name="account_login"),
@@ -19,7 +19,7 @@ accounts = [
     path("discord/cancelled/", social.login_error, name="socialaccount_login_cancelled"),
 ]
 pages = [
-    path("keys", settings.key_list, name="keys"),
+    path("keys", keys.key_list, name="keys"),
     path("members", settings.members, name="members"),
     path("audit", settings.audit_log, name="audit"),
     path("delete", settings.delete, name="delete-guild"),

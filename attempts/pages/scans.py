@@ -12,7 +12,7 @@ from attempts.ledger.tallies import tally
 from costledger import wire
 from guilds.access import Permission, Principal
 from guilds.pages.forms import Form, MomentField
-from guilds.pages.views import done, guild_page, show
+from guilds.pages.views import carry_out, done, guild_page, show
 
 
 class ScanForm(Form):
@@ -35,12 +35,16 @@ def scan_list(request: HttpRequest, principal: Principal) -> HttpResponse:
             scans.open_scan(guild_id, actor=principal.actor, **form.cleaned_data)
             return done(request, "The scan is open. Your bot finds it at GET /scans.")
     elif "scan" in request.POST:
-        change = wire.convert(request.POST.dict(), _Change)
-        scan = scans.set_state(guild_id, change.scan, change.state, principal.actor)
-        return done(request, f"{scan.label} is {scan.state}.")
+        return carry_out(request, lambda: _change_state(request, principal))
     listed, costs = scans.recent_scans(guild_id), defaultdict(list)
     for each in tally(Total.objects.of(guild_id).filter(scan_id__isnull=False), "scan_id"):
         costs[each.key].append(each)
     made = scans.attempts_made(listed)
     rows = [(scan, count, costs[scan.id]) for scan, count in zip(listed, made, strict=True)]
     return show(request, "limits/scans", form=form, rows=rows)
+
+
+def _change_state(request: HttpRequest, principal: Principal) -> str:
+    change = wire.convert(request.POST.dict(), _Change)
+    scan = scans.set_state(principal.guild.id, change.scan, change.state, principal.actor)
+    return f"{scan.label} is {scan.state}."

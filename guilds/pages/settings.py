@@ -3,50 +3,17 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from costledger import clock, wire
+from costledger import wire
 from costledger.errors import Invalid, NotFound
 from guilds import directory, keys, people
-from guilds.access import Permission, Principal
-from guilds.models import ApiKey, Attachment, AuditRecord, Invitation, Member, Role
+from guilds.access import Permission, Principal, Standing
+from guilds.models import AuditRecord, Member
+from guilds.pages.audit_details import readable
 from guilds.pages.forms import Form
-from guilds.pages.views import done, guild_page, show
+from guilds.pages.views import carry_out, done, guild_page, show
 
 AUDIT_PAGE_ROWS = 50
 _MEMBER_ROLES = [(role.value, role.label) for role in people.MEMBER_ROLES]
-
-
-class KeyForm(Form):
-    action = "create"
-    name = forms.CharField(max_length=48, help_text="Reports show usage under this name.")
-    role = forms.ChoiceField(
-        choices=[
-            (Role.CLIENT, "Client: makes calls"),
-            (Role.MODERATOR, "Moderator: reads"),
-            (Role.ADMIN, "Admin: does everything"),
-        ]
-    )
-
-
-@guild_page("keys", Permission.MANAGE)
-def key_list(request: HttpRequest, principal: Principal) -> HttpResponse:
-    guild, form, secret = principal.guild, KeyForm(request), None
-    if guild.is_house:
-        del form.fields["role"]
-    if form.is_valid():
-        with form.showing_refusals():
-            role = form.cleaned_data.get("role", Role.SERVICE)
-            secret = keys.create_key(guild.id, form.cleaned_data["name"], role, principal.actor)
-    elif name := request.POST.get("revoke"):
-        keys.revoke_key(guild.id, name, principal.actor)
-        return done(request, f"The key {name} is revoked.")
-    return show(
-        request,
-        "guilds/keys",
-        form=form,
-        secret=secret,
-        keys=sorted(ApiKey.objects.of(guild.id), key=lambda key: (bool(key.revoked_at), key.name)),
-        attachments=Attachment.objects.of(guild.id).select_related("key"),
-    )
 
 
 class InvitationForm(Form):
@@ -57,32 +24,40 @@ class InvitationForm(Form):
 @guild_page("members", Permission.MANAGE)
 def members(request: HttpRequest, principal: Principal) -> HttpResponse:
     guild_id, form, link = principal.guild.id, InvitationForm(request), None
-    listed = Member.objects.of(guild_id).select_related("user").order_by("user__username")
     if form.is_valid():
         token = people.invite(guild_id, form.cleaned_data["role"], principal.actor)
         link = request.build_absolute_uri(reverse("join", args=[token]))
     elif "withdraw" in request.POST:
-        invitation_id = wire.convert(request.POST["withdraw"], wire.Count)
-        people.withdraw_invitation(guild_id, invitation_id, principal.actor)
-        return done(request, "The invitation is withdrawn.")
+        return carry_out(request, lambda: _withdraw(request, principal))
     elif "member" in request.POST:
-        member = listed.filter(pk=wire.convert(request.POST["member"], wire.Count)).first()
-        if member is None:
-            raise NotFound("This guild has no such member.")
-        if member.user == request.user:
-            raise Invalid("Ask another admin to change your own role, so that one always remains.")
-        role = request.POST.get("role") or None
-        people.set_member(guild_id, member.user, role, principal.actor)
-        return done(request, f"{member.user} is {f'now {role}' if role else 'removed'}.")
+        return carry_out(request, lambda: _change_member(request, principal))
     return show(
         request,
         "guilds/members",
         form=form,
         link=link,
-        members=listed,
-        invitations=Invitation.objects.of(guild_id).filter(expires_at__gt=clock.now()),
+        members=Member.objects.of(guild_id).select_related("user").order_by("user__username"),
+        invitations=people.open_invitations(guild_id),
+        left_behind=[k for k, maker in keys.keys_with_standing(guild_id) if maker == Standing.GONE],
         uses_discord=bool(settings.DISCORD_APP),
     )
+
+
+def _withdraw(request: HttpRequest, principal: Principal) -> str:
+    invitation_id = wire.convert(request.POST["withdraw"], wire.Count)
+    people.withdraw_invitation(principal.guild.id, invitation_id, principal.actor)
+    return "The invitation is withdrawn."
+
+
+def _change_member(request: HttpRequest, principal: Principal) -> str:
+    member_id, role = wire.convert(request.POST["member"], wire.Count), request.POST.get("role")
+    member = Member.objects.of(principal.guild.id).filter(pk=member_id).first()
+    if member is None:
+        raise NotFound("That person is no longer a member.")
+    if member.user == request.user:
+        raise Invalid("Ask another admin to change your own role, so that one always remains.")
+    people.set_member(principal.guild.id, member.user, role or None, principal.actor)
+    return f"{member.user} is {f'now {role}' if role else 'removed'}."
 
 
 @guild_page("audit", Permission.MANAGE)
@@ -92,7 +67,8 @@ def audit_log(request: HttpRequest, principal: Principal) -> HttpResponse:
         records = records.filter(pk__lt=wire.convert(request.GET["before"], wire.Count, "before"))
     found = list(records[: AUDIT_PAGE_ROWS + 1])
     older = found[AUDIT_PAGE_ROWS - 1].pk if len(found) > AUDIT_PAGE_ROWS else None
-    return show(request, "guilds/audit", records=found[:AUDIT_PAGE_ROWS], older=older)
+    rows = [(record, readable(record.details)) for record in found[:AUDIT_PAGE_ROWS]]
+    return show(request, "guilds/audit", records=rows, older=older)
 
 
 class DeletionForm(Form):

@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
+from costledger.errors import Conflict, NotFound
 from guilds import access
 from guilds.access import Permission
 from guilds.changes import no_such_guild
@@ -45,6 +46,15 @@ def guild_page(
 def done(request: HttpRequest, news: str, url: str | None = None) -> HttpResponse:
     messages.success(request, news)
     return HttpResponseRedirect(url or request.get_full_path())
+
+
+def carry_out(request: HttpRequest, action: Callable[[], str]) -> HttpResponse:
+    """For a button in a list. If the list was out of date, a fresh one says so."""
+    try:
+        return done(request, action())
+    except (Conflict, NotFound) as refusal:
+        messages.error(request, refusal.detail)
+        return HttpResponseRedirect(request.get_full_path())
 
 
 def show(request: HttpRequest, template: str, /, **context: Any) -> HttpResponse:

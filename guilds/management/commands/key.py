@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from costledger import clock
 from costledger.cli import commands
 from guilds import keys
 from guilds.changes import COMMAND_LINE
@@ -40,9 +41,11 @@ class Command(commands.Command):
         self.note(f"Revoked the key {name}.")
 
     def list(self, **options: Any) -> None:
-        """Print each key's name, role and state."""
+        """Print each key's name, role, state, maker and last use."""
         for key in ApiKey.objects.of(owner_id(options)).order_by("name"):
-            self.stdout.write(f"{key.name}\t{key.role}\t{'revoked' if key.revoked_at else 'live'}")
+            state = "revoked" if key.revoked_at else "live"
+            used = clock.format_time(key.last_used_at) if key.last_used_at else "-"
+            self.stdout.write("\t".join([key.name, key.role, state, key.created_by or "-", used]))
 
     def attach(self, guild: str, name: str, **_: Any) -> None:
         """Let a service key act in a guild that it did not register."""
