@@ -59,6 +59,9 @@ class Member(TenantModel):
         db_table = "guild_members"
         constraints = [models.UniqueConstraint(fields=["guild", "user"], name="member_once")]
 
+    def __str__(self) -> str:
+        return f"{self.user}, {self.role} of {self.guild_id}"
+
 
 class Invitation(TenantModel):
     digest = VerbatimField(max_length=64, unique=True)
@@ -169,6 +172,10 @@ class Credential(TenantModel):
             models.UniqueConstraint(fields=["guild", "provider"], name="credential_once")
         ]
 
+    def __str__(self) -> str:
+        owner = "The operator's" if self.guild_id == HOUSE else f"{self.guild.name}'s"
+        return f"{owner} credential for {self.provider}"
+
 
 class DiscordLink(models.Model):
     """A user's Discord token, and the roles that Discord last confirmed."""
@@ -211,3 +218,6 @@ class AuditRecord(ImmutableModel):
     class Meta(ImmutableModel.Meta):
         db_table = "audit_log"
         indexes = [models.Index(fields=["guild", "id"], name="audit_of_guild")]
+
+    def __str__(self) -> str:
+        return f"{self.action} by {self.actor}"

@@ -46,6 +46,19 @@ def ensure_user(username: str, actor: str, *, operator: bool = False) -> User:
     return user
 
 
+def check_name_is_free(username: str, user: User) -> None:
+    """Sign-in ignores case, so with both Alice and alice neither could get in."""
+    if other := User.objects.filter(username__iexact=username).exclude(pk=user.pk).first():
+        raise Invalid(f"A user named {other.username} exists.")
+
+
+def check_an_operator_remains(leaving: User) -> None:
+    """Call in the transaction that makes the change, which then keeps the lock."""
+    with locked(HOUSE):
+        if list(User.objects.filter(is_superuser=True, is_active=True)[:2]) == [leaving]:
+            raise Invalid(f"{leaving.username} is the only operator. Make another one first.")
+
+
 def welcome_first_operator(base_url: str) -> str:
     """Until an operator has a password, each start prints a link with which to choose one."""
     operators = list(User.objects.filter(is_superuser=True).order_by("pk"))
@@ -135,7 +148,9 @@ def accept_invitation(token: str, user: User) -> Invitation:
         invitation = find_invitation(token)
         if user.username == invitation.created_by:
             raise Invalid("This invitation is your own. Send it to someone else.")
-        user.save()
+        if user.pk is None:
+            check_name_is_free(user.username, user)
+            user.save()
         members = Member.objects.of(invitation.guild_id)
         if not members.filter(user=user, role=Role.ADMIN).exists():
             set_member(invitation.guild_id, user, invitation.role, user.username)

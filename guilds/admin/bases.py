@@ -3,12 +3,14 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.functional import cached_property
 
 from costledger.errors import Invalid
-from guilds.models import HOUSE
+from guilds.models import HOUSE, Guild
+from guilds.pages.forms import remember_shown, untouched
 
 MAX_COUNTED_ROWS = 10_000
 
@@ -29,6 +31,11 @@ class RecordAdmin(admin.ModelAdmin):
     ordering = ["-pk"]
     list_per_page = 50
     actions = None
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        """A deleted guild's rows stay until the next purge."""
+        deleted = list(Guild.objects.filter(deleting=True).values_list("id", flat=True))
+        return super().get_queryset(request).exclude(guild_id__in=deleted)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -57,3 +64,19 @@ def checked(check: Any, *args: Any) -> Any:
         return check(*args)
     except Invalid as refusal:
         raise forms.ValidationError(refusal.detail) from None
+
+
+class MergingForm(forms.ModelForm):
+    """Saves only what was changed on the page, which may have been open for long."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.instance._state.adding:
+            remember_shown(self)
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        for name in untouched(self) & self.cleaned_data.keys():
+            if hasattr(self.instance, name):
+                self.cleaned_data[name] = getattr(self.instance, name)
+        return self.cleaned_data

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
 from django.db.models import QuerySet
@@ -9,11 +8,12 @@ from django.shortcuts import redirect
 
 from costledger import wire
 from guilds import directory, keys
-from guilds.admin.bases import HouseRecordAdmin, RecordAdmin, checked
+from guilds.admin.bases import HouseRecordAdmin, MergingForm, RecordAdmin, checked
 from guilds.models import HOUSE, ApiKey, AuditRecord, Guild
+from guilds.pages.audit_details import readable
 
 
-class GuildForm(forms.ModelForm):
+class GuildForm(MergingForm):
     def clean_id(self) -> str:
         return checked(wire.convert, self.cleaned_data["id"], directory.GuildId)
 
@@ -51,7 +51,7 @@ class GuildAdmin(admin.ModelAdmin):
 @admin.register(ApiKey)
 class ServiceKeyAdmin(HouseRecordAdmin):
     add_url_name = "keys"
-    list_display = fields = ["name", "created_at", "revoked_at"]  # type: ignore[assignment]
+    list_display = fields = ["name", "created_at", "created_by", "last_used_at", "revoked_at"]  # type: ignore[assignment]
     actions = ["revoke"]  # type: ignore[assignment]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
@@ -65,6 +65,10 @@ class ServiceKeyAdmin(HouseRecordAdmin):
 
 @admin.register(AuditRecord)
 class AuditAdmin(RecordAdmin):
-    list_display = ["at", "guild_id", "actor", "action", "details"]
+    list_display = ["at", "guild_id", "actor", "action", "summary"]
     search_fields = ["guild__id__exact"]
     search_help_text = "A guild's id"
+
+    @admin.display(description="Details")
+    def summary(self, record: AuditRecord) -> str:
+        return "; ".join(f"{name}: {value}" for name, value in readable(record.details))

@@ -6,13 +6,33 @@ from django.http import HttpRequest
 
 from costledger import wire
 from costledger.addresses import clean_base_url
+from costledger.errors import Invalid
 from guilds import providers
-from guilds.admin.bases import checked
-from guilds.changes import audit, locked
+from guilds.admin.bases import MergingForm, checked
+from guilds.changes import audit, expire_cached_terms, locked
 from guilds.models import HOUSE, Provider
+from guilds.presets import get_preset
 
 
-class ProviderForm(forms.ModelForm):
+def _read_aliases(text: str) -> dict[str, str]:
+    aliases: dict[str, str] = {}
+    for line in filter(None, map(str.strip, text.splitlines())):
+        alias, _, model = (part.strip() for part in line.partition("="))
+        if not (alias and model):
+            raise Invalid(f"Write {line[:80]!r} as ALIAS = MODEL.")
+        if aliases.setdefault(alias, model) != model:
+            raise Invalid(f"{alias[:80]} is given two models.")
+    return aliases
+
+
+class ProviderForm(MergingForm):
+    base_url = forms.CharField(
+        label="Base URL",
+        required=False,
+        max_length=500,
+        widget=forms.TextInput({"size": 80}),
+        help_text="What the provider's own SDK takes as its base. Empty takes the preset's.",
+    )
     alias_lines = forms.CharField(
         label="Aliases",
         required=False,
@@ -26,9 +46,15 @@ class ProviderForm(forms.ModelForm):
         self.initial["alias_lines"] = "\n".join(f"{alias} = {model}" for alias, model in aliases)
 
     def clean_alias_lines(self) -> dict[str, str]:
-        lines = filter(str.strip, self.cleaned_data["alias_lines"].splitlines())
-        pairs = (line.partition("=") for line in lines)
-        aliases = {alias.strip(): model.strip() for alias, _, model in pairs}
+        """The stored aliases, with those changes that were made on the page."""
+        typed, stored = (
+            checked(_read_aliases, self.cleaned_data["alias_lines"]),
+            self.instance.aliases,
+        )
+        text = self.data.get(self["alias_lines"].html_initial_name)
+        shown = stored if text is None else checked(_read_aliases, text)
+        kept = {alias: stored[alias] for alias in stored if alias in typed or alias not in shown}
+        aliases = kept | dict(typed.items() - shown.items())
         checked(providers.check_aliases, aliases)
         return aliases
 
@@ -36,12 +62,18 @@ class ProviderForm(forms.ModelForm):
         return checked(wire.convert, self.cleaned_data["name"], wire.Name)
 
     def clean_base_url(self) -> str:
-        return checked(clean_base_url, self.cleaned_data["base_url"])
+        return (url := self.cleaned_data["base_url"]) and checked(clean_base_url, url)
 
-    def clean(self) -> None:
-        given = self.cleaned_data
+    def clean(self) -> dict[str, Any]:
+        given = super().clean()
+        preset = given.get("preset", "")
+        if given.get("base_url") == "":
+            if not preset:
+                raise forms.ValidationError({"base_url": "Give an address, or choose a preset."})
+            given["base_url"] = checked(get_preset(preset).address, None)
         if protocol := given.get("protocol") or self.instance.protocol:
-            checked(providers.check_preset, given.get("preset"), protocol, given["list_prices"])
+            checked(providers.check_preset, preset, protocol, given["list_prices"])
+        return given
 
 
 @admin.register(Provider)
@@ -70,3 +102,4 @@ class ProviderAdmin(admin.ModelAdmin):
         with locked(HOUSE):
             obj.delete()
             audit(HOUSE, request.user.username, "provider.deleted", name=obj.name)
+            expire_cached_terms(HOUSE)

@@ -28,6 +28,18 @@ class MomentField(forms.DateTimeField):
             raise forms.ValidationError(refusal.detail) from None
 
 
+def remember_shown(form: forms.BaseForm) -> None:
+    """Make the page send back what each field held when it was opened, for `untouched`."""
+    for field in form.fields.values():
+        field.show_hidden_initial = not field.disabled
+
+
+def untouched(form: forms.BaseForm) -> set[str]:
+    """Fields left as the page showed them. To save these would undo a change made since."""
+    shown = {field.name for field in form if field.html_initial_name in form.data}
+    return shown - set(form.changed_data)
+
+
 class Form(forms.Form):
     """Binds only to a POST that names its `action`, so a page can hold several."""
 
