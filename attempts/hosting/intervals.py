@@ -2,18 +2,18 @@
 
 import uuid
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from attempts.hosting.models import GpuInterval
 from attempts.hosting.settings import GpuPrice, Gpus, cost_settings
 from attempts.limits.models import Event
 from costledger import clock
-from costledger.errors import Invalid
+from costledger.errors import Conflict, Invalid, NotFound
 from costledger.wire import Body, Label, Note
 from guilds.changes import audit, locked
-from pricing.money import to_micros
+from pricing.money import to_decimal_string, to_micros
 
 Kind = GpuInterval.Kind
 
@@ -54,26 +54,66 @@ def _new(author: Author, kind: str, start: datetime, details: Details) -> GpuInt
     )
 
 
-def _save(
-    author: Author, interval: GpuInterval, verb: str, moment: datetime, details: Details
-) -> GpuInterval:
+def check_times(interval: GpuInterval) -> None:
     start, end = interval.started_at, interval.ended_at
-    if moment > clock.now():
-        raise Invalid(f"{clock.format_time(moment)} is in the future.")
+    if (latest := max(start, end or start)) > clock.now():
+        raise Invalid(f"{clock.format_time(latest)} is in the future.")
     if end and end < start:
         raise Invalid(f"The interval began at {clock.format_time(start)}, and cannot end earlier.")
-    interval.save()
-    source, at = details.source or author.source, clock.format_time(moment)
-    facts = {"kind": interval.kind, "at": at, "source": source, "note": details.note or ""}
+
+
+def terms_of(interval: GpuInterval) -> dict[str, Any]:
+    return {
+        "id": interval.pk,
+        "start": clock.format_time(interval.started_at),
+        "end": clock.format_time(interval.ended_at) if interval.ended_at else None,
+        "perHour": to_decimal_string(interval.per_hour_micros),
+        "currency": interval.currency or None,
+        "gpus": interval.gpus,
+        "note": interval.note,
+    }
+
+
+def announce(
+    author: Author, interval: GpuInterval, verb: str, moment: datetime, facts: dict[str, Any]
+) -> None:
+    facts = {"kind": interval.kind, "source": author.source} | facts
     audit(author.guild_id, author.actor, f"gpu_interval.{verb}", **facts)
+    what = f"{interval.get_kind_display()} {verb} at {clock.format_time(moment)}"
     Event(
         guild_id=author.guild_id,
         identity=f"gpu|{uuid.uuid4()}",
-        message=f"{interval.get_kind_display()} {verb} at {at}, by {author.actor} ({source}).",
+        message=f"{what}, by {author.actor} ({facts['source']}).",
         delivery=Event.Delivery.LISTED,
         next_try_at=None,
     ).save()
+
+
+def _save(
+    author: Author, interval: GpuInterval, verb: str, moment: datetime, details: Details
+) -> GpuInterval:
+    check_times(interval)
+    interval.save()
+    facts = {"at": clock.format_time(moment)} if verb == "closed" else terms_of(interval)
+    facts |= {"source": details.source or author.source, "note": details.note or ""}
+    announce(author, interval, verb, moment, facts)
     return interval
+
+
+def listed(guild_id: str) -> QuerySet[GpuInterval]:
+    """Without the marks that an endpoint's downs leave."""
+    return GpuInterval.objects.of(guild_id).exclude(switched=True, ended_at=F("started_at"))
+
+
+def get_interval(guild_id: str, interval_id: int) -> GpuInterval:
+    if (interval := listed(guild_id).filter(pk=interval_id).first()) is None:
+        detail = f"This guild has no interval {interval_id}. It may have been voided."
+        raise NotFound(detail, "interval_not_found")
+    return interval
+
+
+def still_open(guild_id: str, kind: str) -> QuerySet[GpuInterval]:
+    return GpuInterval.objects.of(guild_id).filter(kind=kind, ended_at=None).order_by("pk")
 
 
 def begin(author: Author, kind: str, at: datetime, details: Details) -> GpuInterval:
@@ -87,22 +127,47 @@ def begin(author: Author, kind: str, at: datetime, details: Details) -> GpuInter
         return _save(author, new, "opened", at, details)
 
 
-def close(
-    author: Author, kind: str, at: datetime, details: Details, only: int | None = None
-) -> list[GpuInterval]:
-    """Close the open intervals of a kind, or `only` one job. There may be none."""
+def switch_off(author: Author, at: datetime, details: Details) -> list[GpuInterval]:
+    """The endpoint went down. It may be up again since: ups and downs arrive in any order."""
     with locked(author.guild_id):
-        if kind == Kind.ENDPOINT:
-            running = _end_running(author, at)
-            mark = _new(author, kind, at, Details(per_hour="0", source=details.source))
-            mark.switched, mark.ended_at = True, at
-            _save(author, mark, "closed", at, details)
-            return running
-        jobs = GpuInterval.objects.of(author.guild_id).filter(kind=kind, ended_at=None)
-        running = [job for job in jobs if only in (None, job.pk)]
-        for job in running:
-            job.ended_at = at
-            _save(author, job, "closed", at, details)
+        ended = _end_running(author, at)
+        _save(author, down_mark(author, at), "closed", at, details)
+    return ended
+
+
+def down_mark(author: Author, at: datetime) -> GpuInterval:
+    mark = _new(author, Kind.ENDPOINT, at, Details(per_hour="0"))
+    mark.switched, mark.ended_at = True, at
+    return mark
+
+
+def close(
+    author: Author,
+    kind: str,
+    at: datetime,
+    details: Details,
+    *,
+    only: int | None = None,
+    every: bool = False,
+) -> list[GpuInterval]:
+    """Close the open interval of a kind, if there is one. Of several, `only` one or `every` one."""
+    with locked(author.guild_id):
+        if only is not None and get_interval(author.guild_id, only).kind != kind:
+            raise Invalid(f"The interval {only} is of another kind than {kind}.")
+        running = [each for each in still_open(author.guild_id, kind) if only in (None, each.pk)]
+        if len(running) > 1 and not every:
+            names = (
+                f"{each.pk} since {clock.format_time(each.started_at)}" for each in running[:10]
+            )
+            detail = f"{len(running):,} are open: {', '.join(names)}. Choose by `id`, or say `all`."
+            raise Conflict("several_open", detail)
+        for interval in running:
+            interval.ended_at = at
+            _save(author, interval, "closed", at, details)
+        if kind == Kind.ENDPOINT and running:
+            down_mark(author, at).save()
+        elif kind == Kind.ENDPOINT and only is None:
+            return switch_off(author, at, details)
     return running
 
 

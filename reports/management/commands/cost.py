@@ -12,11 +12,13 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import Error as DatabaseError
 from django.db import connection
 
-from attempts.hosting import intervals
+from attempts.hosting import corrections, intervals
+from attempts.hosting.corrections import Correction
 from attempts.hosting.intervals import Author, Details, Kind
+from attempts.hosting.models import GpuInterval
 from costledger import clock, wire
 from costledger.cli import commands
-from costledger.errors import Refusal
+from costledger.errors import Invalid, Refusal
 from costledger.runtime import startup
 from guilds.changes import COMMAND_LINE
 from guilds.directory import get_guild
@@ -61,6 +63,20 @@ class Command(commands.Command):
         record.add_argument("--start", required=True)
         record.add_argument("--end", required=True)
         job.add_argument("command", nargs="+", help="after --")
+        which = close.add_mutually_exclusive_group()
+        which.add_argument("--id", type=int, help="which one, if several are open")
+        which.add_argument("--all", action="store_true")
+        self._add_corrections(parser)
+
+    def _add_corrections(self, parser: ArgumentParser) -> None:
+        self.add_action(parser, self.intervals).add_argument("guild")
+        correct = self.add_action(parser, self.correct)
+        for action in (correct, self.add_action(parser, self.void)):
+            action.add_argument("guild")
+            action.add_argument("id", type=int, help="as `cost intervals` prints it")
+        for name in Correction.__struct_fields__:
+            hint = "'' if it is still running" if name == "end" else None
+            correct.add_argument(f"--{name.replace('_', '-')}", help=hint)
 
     def report(self, guild: str, days: str, per_hour: str | None, json: bool, **_: Any) -> None:
         """Print the cost report."""
@@ -75,14 +91,22 @@ class Command(commands.Command):
             if state == "up":
                 intervals.begin(_writer(options), Kind.ENDPOINT, moment, details)
             else:
-                intervals.close(_writer(options), Kind.ENDPOINT, moment, details)
-            self.note(f"The endpoint is {state} from {clock.format_time(moment)}.")
+                intervals.switch_off(_writer(options), moment, details)
+            self.note(f"The endpoint went {state} at {clock.format_time(moment)}.")
+            running = intervals.still_open(options["guild"], Kind.ENDPOINT).first()
+            if running and state == "down":
+                since = clock.format_time(running.started_at)
+                self.note(f"It went up later, at {since}, and still costs (interval {running.pk}).")
+            elif not running and state == "up":
+                self.note("It went down later, and is not running now.")
 
-    def close(self, kind: str, at: str | None, **options: Any) -> None:
-        """Close the open intervals of a kind."""
+    def close(self, kind: str, at: str | None, id: int | None, all: bool, **options: Any) -> None:
+        """Close the open interval of a kind."""
         moment, details = intervals.time_or_now(at), _details(options)
-        with self._ledger(options, ["close", kind, "--at", clock.format_time(moment)]):
-            self.note(f"Closed {len(intervals.close(_writer(options), kind, moment, details))}.")
+        which = ["--all"] if all else [] if id is None else [f"--id={id}"]
+        with self._ledger(options, ["close", kind, "--at", clock.format_time(moment), *which]):
+            closed = intervals.close(_writer(options), kind, moment, details, only=id, every=all)
+            self.note(f"Closed {len(closed)}.")
 
     def record(self, kind: str, start: str, end: str, **options: Any) -> None:
         """Record an interval that has ended."""
@@ -91,8 +115,8 @@ class Command(commands.Command):
             _details(options),
         )
         with self._ledger(options, ["record", kind, "--start", start, "--end", end]):
-            intervals.record(_writer(options), kind, *times, details)
-            self.note("Recorded the interval.")
+            interval = intervals.record(_writer(options), kind, *times, details)
+            self.note(f"Recorded the interval {interval.pk}.")
 
     def job(self, kind: str, command: list[str], **options: Any) -> None:
         """Run a command, record how long it took, and exit as it did."""
@@ -109,11 +133,31 @@ class Command(commands.Command):
                 self.record(kind, *times, **options)
             else:
                 # The job has run, so nothing may hide its status now.
-                with self._ledger(
-                    options | {"best_effort": True}, ["close", kind, "--at", times[1]]
-                ):
+                later = ["close", kind, "--at", times[1], f"--id={opened.pk}"]
+                with self._ledger(options | {"best_effort": True}, later):
                     intervals.close(_writer(options), kind, end, details, only=opened.pk)
         sys.exit(status)
+
+    def intervals(self, guild: str, **_: Any) -> None:
+        """Print each interval's id, kind, start, end, price, currency, GPUs and note."""
+        for interval in intervals.listed(get_guild(guild).id).order_by("started_at"):
+            self._print(interval)
+
+    def correct(self, id: int, **options: Any) -> None:
+        """Change an interval that was recorded wrongly. Sealed receipts do not change."""
+        names = [name for name in Correction.__struct_fields__ if options[name] is not None]
+        if not names:
+            raise Invalid("Say what to correct, such as --per-hour 1.55.")
+        changes = wire.Changes.of(Correction, **{name: options[name] or None for name in names})
+        self._print(corrections.correct(_writer(options), id, changes))
+
+    def void(self, id: int, **options: Any) -> None:
+        """Take an interval out of the report."""
+        self.note(f"Voided the interval {corrections.void(_writer(options), id).pk}.")
+
+    def _print(self, interval: GpuInterval) -> None:
+        id, *terms = intervals.terms_of(interval).values()
+        self.stdout.write("\t".join(str(each or "-") for each in (id, interval.kind, *terms)))
 
     @contextmanager
     def _ledger(self, options: dict[str, Any], later: list[str] | None) -> Iterator[None]:
