@@ -34,6 +34,16 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
+// Signing in again, in another tab, outdates the token of a form that is being held.
+let freshPage;
+document.querySelector("[data-held]")?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  freshPage ??= fetch("/guilds").then((reply) => reply.text(), () => "");
+  const token = (await freshPage).match(/"csrfmiddlewaretoken" value="(\w+)"/);
+  if (token) event.target.elements.csrfmiddlewaretoken.value = token[1];
+  event.target.submit();
+});
+
 const choices = document.querySelector("[data-choices]");
 if (choices) {
   const rows = [...choices.querySelectorAll("[data-name]")].map((row) => ({ row, box: row.querySelector("input") }));

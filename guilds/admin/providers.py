@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.widgets import AdminTextInputWidget
 from django.http import HttpRequest
 
 from costledger import wire
@@ -30,7 +31,7 @@ class ProviderForm(MergingForm):
         label="Base URL",
         required=False,
         max_length=500,
-        widget=forms.TextInput({"size": 80}),
+        widget=AdminTextInputWidget,
         help_text="What the provider's own SDK takes as its base. Empty takes the preset's.",
     )
     alias_lines = forms.CharField(
@@ -80,7 +81,7 @@ class ProviderForm(MergingForm):
 class ProviderAdmin(admin.ModelAdmin):
     form = ProviderForm
     list_display = ["name", "protocol", "base_url", "preset", "list_prices"]
-    fields = [*list_display, "alias_lines"]
+    fields = ["name", "protocol", "preset", "base_url", "list_prices", "alias_lines"]
     actions = None
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(\.\d+)?Z")
 
 
 def readable(details: dict[str, Any]) -> list[tuple[str, str]]:
@@ -37,4 +38,6 @@ def _text(value: Any) -> str:
             return ", ".join(map(_text, value))
         case None | "" | dict() | list():
             return "none"
+        case str() if time := _TIME.fullmatch(value):
+            return f"{time[1]} {time[2]}"
     return str(value)

@@ -49,7 +49,7 @@ def csrf_failure(request: Any, reason: str = "") -> HttpResponse:
     if request.path == reverse("account_login") and request.user.is_authenticated:
         wanted = request.POST.get("next", "")
         return redirect(wanted if url_has_allowed_host_and_scheme(wanted, None) else "home")
-    detail = "That page was opened before you last signed in."
+    detail = "That page was opened before your last sign-in, or its cookie is gone."
     return _hold(request, "Not sent yet", Forbidden(detail, "form_outdated"))
 
 

@@ -139,6 +139,7 @@ def test_audit_details_are_put_in_words():
     details = {
         "perHour": "1.55",
         "note": "",
+        "start": "2027-01-04T15:26:52.823Z",
         "active": False,
         "dailyAttempts": 0,
         "tasks": ["a", "b"],
@@ -148,6 +149,7 @@ def test_audit_details_are_put_in_words():
     }
     assert dict(readable(details)) == {
         "per hour": "15.5 → 1.55",
+        "start": "2027-01-04 15:26:52",
         "active": "no",
         "daily attempts": "0",
         "tasks": "a, b",
