@@ -7,10 +7,11 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db import OperationalError
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -29,7 +30,7 @@ from costledger.db.transactions import delete_in_batches
 from costledger.errors import NotFound
 from guilds.changes import locked
 from guilds.directory import purge_deleted_guilds
-from guilds.models import Guild, Invitation
+from guilds.models import Guild, Invitation, Submission
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +64,8 @@ def clean_up() -> Counter[str]:
     purge_deleted_guilds()
     store.sweep()
     delete_in_batches(Session.objects.filter(expire_date__lt=clock.now()))
+    before_any_session = clock.now() - timedelta(seconds=settings.SESSION_COOKIE_AGE)
+    delete_in_batches(Submission.objects.filter(at__lt=before_any_session))
     deleted: Counter[str] = Counter()
     for rows in _expired():
         deleted[rows.model._meta.db_table] += delete_in_batches(rows)

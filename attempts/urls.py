@@ -8,7 +8,7 @@ from attempts.intake import api as ledger
 from attempts.intake.credential_check import CredentialTestView
 from attempts.limits import api as limits
 from attempts.pages.credentials import credentials
-from attempts.pages.hosting import hosting_settings
+from attempts.pages.hosting import edit_interval, hosting_settings
 from attempts.pages.limit_form import edit_limits
 from attempts.pages.limits import limit_list
 from attempts.pages.scans import scan_list
@@ -28,6 +28,8 @@ api = [
     path("cost/endpoint", hosting.EndpointView.as_view()),
     path("cost/close", hosting.CloseView.as_view()),
     path("cost/intervals", hosting.IntervalsView.as_view()),
+    path("cost/intervals/<int:id>", hosting.IntervalView.as_view()),
+    path("cost/intervals/<int:id>/void", hosting.VoidIntervalView.as_view()),
     path("limits", limits.LimitsView.as_view()),
     path("limits/status", limits.StatusView.as_view()),
     path("alerts/test", alerts.TestView.as_view()),
@@ -42,6 +44,7 @@ pages = [
     path("limits", limit_list, name="limits"),
     path("limits/<scope_name>", edit_limits, name="edit-limits"),
     path("self-hosting/settings", hosting_settings, name="hosting-settings"),
+    path("self-hosting/intervals/<int:id>", edit_interval, name="edit-interval"),
     path("credentials", credentials, name="credentials"),
     path("scans", scan_list, name="scans"),
 ]

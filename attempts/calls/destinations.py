@@ -19,6 +19,7 @@ from costledger.errors import AccountingUnavailable, Invalid
 from costledger.models import Deployment
 from guilds import access, keys, providers
 from guilds.access import Permission, Principal
+from guilds.last_use import note_use
 from guilds.models import Credential, Role
 
 # A revoked key must stop working within a second.
@@ -104,6 +105,7 @@ class DestinationCache:
             destinations = self._destinations
             if request not in destinations:
                 destinations[request] = await in_thread(_look_up, *request)
+            note_use(key_digest)
             return destinations[request]
         except DatabaseError:
             raise AccountingUnavailable from None

@@ -20,6 +20,7 @@ from costledger import wire
 from costledger.errors import Invalid
 from guilds.access import Permission, Principal
 from guilds.api import GuildApiView, route
+from guilds.changes import audit, locked
 from guilds.models import Provider
 from guilds.providers import get_provider
 
@@ -33,7 +34,11 @@ def validate_credential(principal: Principal, provider: str, model: str | None) 
         raise Invalid("Name the model to test this credential with.")
     destination = destination_for(principal, protocol, provider)
     call = _minimal_call(found, destination, wire.convert(model, wire.ModelName, "model"))
-    return background.loop.run(_send(destination, call))
+    attempt = background.loop.run(_send(destination, call))
+    facts = {"provider": provider, "model": model, "result": attempt.error or attempt.outcome}
+    with locked(principal.guild.id):
+        audit(principal.guild.id, principal.actor, "credential.tested", **facts)
+    return attempt
 
 
 def minimal_request(provider: Provider, model: str) -> tuple[str, dict[str, Any]]:
@@ -49,14 +54,10 @@ def _minimal_call(provider: Provider, destination: Destination, model: str) -> C
     for match in matches_of(path):
         endpoint, places = match.route.action, match.places
         if match.protocol is upstream.protocol and isinstance(endpoint, Endpoint):
-            target = Target(
-                path, places, is_shared=destination.is_shared, base_url=upstream.base_url
-            )
+            target = Target(path, places, is_shared=destination.is_shared)
             call = read_call(endpoint, upstream, {}, target, msgspec.json.encode(payload))
-            call.reservation.purpose, call.deadline_seconds = (
-                "credential_validation",
-                DEADLINE_SECONDS,
-            )
+            call.reservation.purpose = "credential_validation"
+            call.deadline_seconds = DEADLINE_SECONDS
             return call
     raise Invalid(f"{model} is not the name of a model.")
 

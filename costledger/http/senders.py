@@ -12,7 +12,7 @@ from django.db import close_old_connections
 from django.http import HttpRequest
 from django.utils.module_loading import import_string
 
-from costledger.errors import NotFound, Unauthenticated
+from costledger.errors import Refusal, Unauthenticated
 from costledger.http.threads import FairThreads, Lane, Work
 
 STRANGERS = "@strangers"
@@ -76,6 +76,6 @@ def _owner_of_login(request: HttpRequest, guild_id: str) -> str:
 def _is_admitted(principal_for: str, sender: Any, guild_id: str) -> bool:
     try:
         import_string(principal_for)(sender, guild_id)
-    except NotFound:
+    except Refusal:
         return False
     return True

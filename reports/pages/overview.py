@@ -26,7 +26,7 @@ def overview(request: Any) -> HttpResponse:
     filters = Filters(request, Selection)
     totals = Total.across_guilds.filter(
         day__gte=filters.start, day__lt=filters.end, attempts__gt=0, **filters.selection.filters()
-    )
+    ).exclude(guild__in=Guild.objects.filter(deleting=True))
     real = totals.exclude(guild__in=Guild.objects.filter(simulated=True))
     page = Paginator(dearest_first(tally(totals, "guild_id")), 50).get_page(page_number)
     guilds = Guild.objects.in_bulk([each.key for each in page])

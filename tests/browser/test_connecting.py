@@ -49,7 +49,7 @@ def test_a_first_operator_gets_to_a_call_past_two_mistakes(sandbox, sign_in, wid
         click(page, "Replace the credential", "link")
     opened.value.get_by_label("The provider's key").fill("sk-right")
     click(opened.value, "Store credential")
-    expect(opened.value.get_by_role("status")).to_contain_text("is stored")
+    expect(opened.value.get_by_role("status")).to_contain_text("is replaced")
     opened.value.close()
     page.wait_for_timeout(600)
     paste(curl)

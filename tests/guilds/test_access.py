@@ -61,7 +61,10 @@ API = {
     "PUT /cost/settings": ADMINS,
     "POST /cost/endpoint": ADMINS,
     "POST /cost/close": ADMINS,
+    "GET /cost/intervals": READERS,
     "POST /cost/intervals": ADMINS,
+    "PUT /cost/intervals/<int:id>": ADMINS,
+    "POST /cost/intervals/<int:id>/void": ADMINS,
     "GET /receipts": EVERYONE,
     "GET /receipts/<str:day>": EVERYONE,
     "GET /receipts/<str:day>/leaves": EVERYONE,
@@ -79,6 +82,7 @@ PAGES = {
     "/limits/<scope_name>": ADMINS,
     "/self-hosting": READERS,
     "/self-hosting/settings": ADMINS,
+    "/self-hosting/intervals/<int:id>": ADMINS,
     "/receipts": READERS,
     "/reconcile": READERS,
     "/keys": ADMINS,
@@ -107,6 +111,9 @@ OTHERS = {
     "accounts/inactive/": (200, 200, 200),
     "accounts/password/": (302, 200, 200),
     "accounts/password/<uidb64>/<token>/": (200, 200, 200),
+    "accounts/password/forgotten/": (200, 200, 200),
+    "accounts/email/": (302, 404, 404),
+    "accounts/email/<token>/": (302, 400, 400),
     "accounts/discord/login/": (404, 404, 404),
     "accounts/discord/login/callback/": (404, 404, 404),
     "accounts/discord/cancelled/": (401, 401, 401),
@@ -126,8 +133,9 @@ def routes(patterns, prefix=""):
             yield route.removeprefix("g/<str:guild>")
 
 
-def filled(route, attempt_id=None):
+def filled(route, attempt_id=None, interval_id=1):
     values = {"<uuid:id>": attempt_id or new_id(), "<str:name>": "client", "<scope_name>": "guild"}
+    values["<int:id>"] = str(interval_id)
     return re.sub("<.*?>", lambda found: values.get(found[0], "x"), route)
 
 
@@ -182,8 +190,11 @@ def test_api_routes(keys, logins):
 
 def test_pages(keys, logins):
     [attempt] = keys["client"].record(call())
+    [interval] = keys["admin"].ok("POST", "/cost/endpoint", {"state": "up", "perHour": "1"})[
+        "items"
+    ]
     for route, allowed in PAGES.items():
-        url = f"/g/tea{filled(route, attempt['id'])}"
+        url = f"/g/tea{filled(route, attempt['id'], interval['id'])}"
         assert logins["admin"].get(url).status_code == 200, route
         assert logins["moderator"].get(url).status_code == (
             200 if "moderator" in allowed else 403

@@ -16,9 +16,13 @@ from tests.support.processes import CELERY, COSTLEDGER, database_url
 FIRST_SCHEMA_DATA = f"""
 from django.db import connection
 from guilds.directory import create_guild
-from guilds.keys import create_key
+from guilds.keys import digest
 create_guild("tea", "Tea Room", "test")
-print(create_key("tea", "admin", "admin", "test"))
+connection.cursor().execute(
+    "INSERT INTO guild_keys (guild_id, name, role, digest, created_at) VALUES ('tea', 'admin', 'admin', %s, '2026-01-01 00:00:00')",
+    [digest("cl_old")],
+)
+print("cl_old")
 connection.cursor().execute(
     "INSERT INTO usage_daily (guild_id, day, calls, input_tokens) VALUES ('tea', '{clock.today()}', 4, 900)"
 )
