@@ -4,6 +4,7 @@ from pathlib import Path
 
 from costledger import wire
 from costledger.errors import Invalid
+from costledger.spreadsheets.grids import as_utf8
 from costledger.spreadsheets.reader import read_file
 from pricing.rates.shapes import RateTerms
 
@@ -18,7 +19,7 @@ class RunPrice(RateTerms, kw_only=True, omit_defaults=True):
 
 def read_price(text: bytes, where: str, model: str) -> RunPrice:
     try:
-        price = wire.decode(text, RunPrice)
+        price = wire.decode(as_utf8(text), RunPrice)
     except Invalid as refusal:
         raise Invalid(f"{where}: {refusal.detail}") from None
     if price.model != model:

@@ -1,1 +1,1 @@
-"""Reads CSV files as people save them."""
+"""Reads CSV files and workbooks as people save them."""

@@ -7,11 +7,13 @@ unless the rest of its file settles it. Errors are worded to follow the value: "
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal, localcontext
 from functools import lru_cache
 
 from dateutil import parser
+
+from costledger.spreadsheets.answers import Question
 
 # In a comma-separated file with no other clue, a point is the decimal mark. A comma stays unclear.
 POINT_BY_DEFAULT = "point by default"
@@ -31,6 +33,21 @@ _ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([/. -]) ?(\d{1,2})\2 ?\d{2,4}(?![\d:])")
 # dateutil takes UTC+2 to be two hours behind UTC, as POSIX does.
 _ZONE_BEFORE_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-]\d)", re.IGNORECASE)
+# Excel counts days, with the time as a fraction. These are from 1982 to 2091.
+_SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?", re.ASCII)
+_SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+
+
+class Unclear(ValueError):
+    """The value has two meanings. `question` says which answer would settle it."""
+
+    def __init__(self, problem: str, question: Question) -> None:
+        super().__init__(problem)
+        self.question = question
+
+
+class StoredNumber(str):
+    """From a workbook's numeric cell, so its point is a decimal point in any language."""
 
 
 def _bare(text: str) -> str:
@@ -70,12 +87,16 @@ def decimal_mark_in(text: str) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
+def is_number(text: str) -> bool:
+    return bool(_readings(_bare(text)))
+
+
 def number(text: str, file_mark: str | None) -> Decimal:
     bare = _bare(text)
     readings = _readings(bare)
     if not readings or len(text) > MAX_CHARACTERS:
         raise ValueError("is not a number.")
-    is_ambiguous = _ONE_GROUP.fullmatch(bare)
+    is_ambiguous = _ONE_GROUP.fullmatch(bare) and not isinstance(text, StoredNumber)
     value = readings[_chosen_mark(bare, file_mark) if is_ambiguous else next(iter(readings))]
     if value and value.adjusted() > MAX_DIGITS:
         raise ValueError("is too large.")
@@ -88,7 +109,12 @@ def _chosen_mark(ambiguous: str, file_mark: str | None) -> str:
     if file_mark == POINT_BY_DEFAULT and "." in ambiguous:
         return "."
     plain = re.sub("[.,]", "", ambiguous)
-    raise ValueError(f"is ambiguous. Write {plain}, or {ambiguous}0 for a decimal.")
+    point, comma = (f"{_readings(ambiguous)[mark].normalize():f}" for mark in ".,")
+    choices = {"point": f"A point: it is {point}", "comma": f"A comma: it is {comma}"}
+    raise Unclear(
+        f"is ambiguous. Write {plain}, or {ambiguous}0 for a decimal.",
+        Question("decimal_mark", f"What is the decimal mark, for {ambiguous}?", choices),
+    )
 
 
 def count(text: str, file_mark: str | None) -> int:
@@ -117,13 +143,28 @@ def day_first_in(text: str) -> bool | None:
 
 def time(text: str, file_day_first: Callable[[], bool | None]) -> datetime:
     """UTC, unless the text has an offset."""
+    if _SERIAL.fullmatch(text):
+        days = Decimal(text.replace(",", "."))
+        return _SERIAL_ZERO + timedelta(seconds=round(days * 86_400))
     day_first = day_first_in(text)
     found = _YEAR_LAST.search(text[:MAX_CHARACTERS])
     if found and day_first is None and int(found[1]) != int(found[3]):
         day_first = file_day_first()
         if day_first is None:
-            raise ValueError("could be day-first or month-first. Write it as YYYY-MM-DD.")
-    return _parse_time(_ZONE_BEFORE_OFFSET.sub("", text[:MAX_CHARACTERS]), bool(day_first))
+            raise _unclear_order(text)
+    return _parse_time(text[:MAX_CHARACTERS], bool(day_first))
+
+
+def _unclear_order(text: str) -> Unclear:
+    def meaning(day_first: bool) -> str:
+        moment = _parse_time(text[:MAX_CHARACTERS], day_first)
+        return f"{moment.day} {moment:%B %Y}"
+
+    choices = {"day-first": meaning(True), "month-first": meaning(False)}
+    return Unclear(
+        "could be day-first or month-first. Write it as YYYY-MM-DD.",
+        Question("date_order", f"Which day is {text[:40]}?", choices),
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -133,6 +174,7 @@ def _parse_time(text: str, day_first: bool) -> datetime:
             raise ValueError  # Such as CST, which has several meanings.
         return offset or 0
 
+    text = _ZONE_BEFORE_OFFSET.sub("", text)
     with suppress(ValueError, OverflowError):
         # Two defaults, so that a date with a part missing is caught and not filled in.
         one, other = (

@@ -1,29 +1,26 @@
 """The one reader of spreadsheet files. It takes them as people save them, and never guesses."""
 
 import codecs
-import csv
-import io
 import re
 from collections.abc import Callable, Collection, Iterator
 from datetime import date, datetime
 from decimal import Decimal
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from costledger.errors import Invalid, TooLarge
 from costledger.spreadsheets import cells
+from costledger.spreadsheets.answers import Ambiguous, Question, current_answers
+from costledger.spreadsheets.grids import Delimited, Grid, Worksheet, grids_in
 
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 30 * 2**20
-MAX_TITLE_LINES = 100
-MAX_COLUMNS = 20_000
-MAX_CELL_CHARACTERS = 1_000_000
-SEPARATORS = ",;\t|"
 _SIGNS = {"EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥"}
-
-csv.field_size_limit(MAX_CELL_CHARACTERS)
+_TOTAL = re.compile(
+    r"(?<!\S)(grand total|(sub-?)?totals?|totale|totaal|sum|summe|gesamt(ergebnis|summe)?)(:|(?!\S))",
+    re.IGNORECASE,
+)
 
 
 def read_limited(file: BinaryIO | Any, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
@@ -43,22 +40,44 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
+class _Header(NamedTuple):
+    grid: Grid
+    line: int
+    row: list[str]
+    layout: Collection[str]
+
+
 class Spreadsheet:
     """Finds the first row that holds all the columns of one of the `layouts`."""
 
     def __init__(self, data: bytes, *layouts: Collection[str]) -> None:
-        self._data = data
-        self._nearest_miss = list(layouts[-1])
-        for separator in SEPARATORS:
-            for line, row in self._read(separator, header_only=True):
-                if layout := self._layout_in(row, layouts):
-                    self.layout, self.headings = layout, [cell.strip() for cell in row]
-                    self._separator, self._header_line = separator, line
-                    self._names = [plain_name(cell) for cell in row]
-                    self._positions: dict[str, int | None] = {}
-                    self._day_first: dict[str, bool | None] = {}
-                    return
-        raise Invalid(f"No header row has the column {', '.join(self._nearest_miss)}.")
+        self._answers, self._nearest_miss = current_answers(), list(layouts[-1])
+        headers = [found for grid in grids_in(data) if (found := self._header_in(grid, layouts))]
+        if not headers:
+            raise Invalid(f"No header row has the column {', '.join(self._nearest_miss)}.")
+        self._grid, self._header_line, row, self.layout = self._one_of(headers)
+        self.headings = [cell.strip() for cell in row]
+        self.total_lines: set[int] = set()  # Those passed over so far.
+        self._names = [plain_name(cell) for cell in row]
+        self._positions: dict[str, int | None] = {}
+        self._day_first: dict[str, bool | None] = {}
+
+    def _header_in(self, grid: Grid, layouts: Collection[Collection[str]]) -> _Header | None:
+        for line, row in grid.lines(top_only=True):
+            if layout := self._layout_in(row, layouts):
+                return _Header(grid, line, row, layout)
+        return None
+
+    def _one_of(self, headers: list[_Header]) -> _Header:
+        sheets = {each.grid.name: each for each in headers if isinstance(each.grid, Worksheet)}
+        if self._answers.sheet in sheets:
+            return sheets[self._answers.sheet]
+        if len(sheets) > 1:
+            raise Ambiguous(
+                f"{len(sheets)} sheets hold such a table. Keep one in the workbook.",
+                Question("sheet", "Which sheet is meant?", {name: name for name in sheets}),
+            )
+        return headers[0]
 
     def _layout_in(self, row: list[str], layouts: Collection[Collection[str]]) -> Collection[str]:
         names = set(map(plain_name, row))
@@ -70,37 +89,32 @@ class Spreadsheet:
                 self._nearest_miss = missing
         return ()
 
-    def _read(
-        self, separator: str, *, header_only: bool = False
-    ) -> Iterator[tuple[int, list[str]]]:
-        text = io.TextIOWrapper(io.BytesIO(self._data), encoding="utf-8-sig", newline="")
-        reader = csv.reader(
-            text, delimiter=separator, skipinitialspace=True, strict=not header_only
-        )
-        line = 1
-        try:
-            for row in islice(reader, MAX_TITLE_LINES if header_only else None):
-                if len(row) > MAX_COLUMNS:
-                    raise Invalid(f"line {line} has more than {MAX_COLUMNS:,} cells.")
-                if any(cell.strip() for cell in row):
-                    yield line, row
-                line = reader.line_num + 1
-        except UnicodeDecodeError:
-            raise Invalid('The file is not UTF-8 text. Save it as "CSV UTF-8".') from None
-        except csv.Error as error:
-            if not header_only:
-                raise Invalid(
-                    f"line {line}: a quote is misplaced or never closed ({error})."
-                ) from None
-
     def __iter__(self) -> Iterator["Row"]:
         width = max(index for index, name in enumerate(self._names) if name) + 1
-        for line, row in self._read(self._separator):
-            if line <= self._header_line or [cell.strip() for cell in row] == self.headings:
+        # A workbook's cells cannot slip into the next column, so a note beside its table is harmless.
+        most_cells = len(self._names) if isinstance(self._grid, Delimited) else None
+        for line, values in self._grid.lines():
+            stripped = [cell.strip() for cell in values]
+            if line <= self._header_line or stripped == self.headings:
                 continue
-            if len(row) > len(self._names) and any(cell.strip() for cell in row[width:]):
+            if most_cells and len(values) > most_cells and any(stripped[width:]):
                 raise Invalid(f"line {line} has more cells than the header. Is a comma unquoted?")
-            yield Row(self, line, row)
+            row = Row(self, line, values)
+            if self._is_total(row, stripped):
+                self.total_lines.add(line)
+            elif any(stripped[:width]):
+                yield row
+
+    def _is_total(self, row: "Row", stripped: list[str]) -> bool:
+        """A label such as "Total", then only figures and currencies. A model may have such a name."""
+        label = next(filter(None, stripped))
+        if not _TOTAL.search(label):
+            return False
+        rest = filter(None, stripped[stripped.index(label) + 1 :])
+        if not all(cells.is_number(c) or re.fullmatch(r"[A-Z]{3}|[-\u2013]", c) for c in rest):
+            return False
+        is_heading = _TOTAL.fullmatch(label) and label[0].isupper()
+        return bool(is_heading) or not all(map(row.text, self.layout))
 
     def position(self, column: str) -> int | None:
         if column not in self._positions:
@@ -115,14 +129,19 @@ class Spreadsheet:
 
     def decimal_mark(self, columns: Collection[str]) -> str | None:
         """The mark that these columns' unambiguous numbers agree on."""
+        if self._answers.decimal_mark:
+            return "." if self._answers.decimal_mark == "point" else ","
         present = [column for column in columns if self.position(column) is not None]
-        texts = {row.text(column) for row in self for column in present}
-        marks = {cells.decimal_mark_in(text) for text in texts if not text.isdigit()} - {None}
-        if not marks and self._separator == ",":
+        every = (row.raw(column) for row in self for column in present)
+        typed = {text.strip() for text in every if not isinstance(text, cells.StoredNumber)}
+        marks = {cells.decimal_mark_in(text) for text in typed if not text.isdigit()} - {None}
+        if not marks and isinstance(self._grid, Delimited) and self._grid.separator == ",":
             return cells.POINT_BY_DEFAULT
         return marks.pop() if len(marks) == 1 else None
 
     def day_first(self, column: str) -> bool | None:
+        if self._answers.date_order:
+            return self._answers.date_order == "day-first"
         if column not in self._day_first:
             orders = {cells.day_first_in(row.text(column)) for row in self} - {None}
             self._day_first[column] = orders.pop() if len(orders) == 1 else None
@@ -151,11 +170,15 @@ class Row:
         return Invalid(f"line {self.line}: {problem}")
 
     def _parse(self, column: str, parse: Callable[[str], T]) -> T | None:
-        text = self.text(column)
+        raw = self.raw(column)
+        text = raw if isinstance(raw, cells.StoredNumber) else raw.strip()
         try:
             return parse(text) if text else None
         except ValueError as error:
-            raise self.fault(f"{column} {text[:40]!r} {error}") from None
+            fault = self.fault(f"{column} {text[:40]!r} {error}")
+            if isinstance(error, cells.Unclear):
+                raise Ambiguous(fault.detail, error.question) from None
+            raise fault from None
 
     def require(self, column: str, value: T | None) -> T:
         if value is None or value == "":

@@ -1,4 +1,5 @@
-import codecs
+import io
+import json
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from functools import partial
@@ -72,11 +73,15 @@ class Command(commands.Command):
 
 
 def _lines(file: Path) -> Iterator[tuple[int, bytes]]:
+    """As UTF-8, though PowerShell writes UTF-16. Bytes that are neither spoil their line alone."""
     size = file.stat().st_size
-    with file.open("rb") as lines, tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
-        for number, line in enumerate(iter(partial(lines.readline, MAX_LINE_BYTES), b""), 1):
+    with file.open("rb") as raw, tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
+        encoding = json.detect_encoding(raw.peek(4)[:4])
+        errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+        lines = io.TextIOWrapper(raw, encoding, errors, newline="\n")
+        for number, line in enumerate(iter(partial(lines.readline, MAX_LINE_BYTES), ""), 1):
             bar.update(len(rest := line))
-            while len(rest) == MAX_LINE_BYTES and not rest.endswith(b"\n"):
+            while len(rest) == MAX_LINE_BYTES and not rest.endswith("\n"):
                 bar.update(len(rest := lines.readline(MAX_LINE_BYTES)))
-            if (text := line.removeprefix(codecs.BOM_UTF8)).strip():
-                yield number, text
+            if (text := line.removeprefix("\N{BYTE ORDER MARK}")).strip():
+                yield number, text.encode(errors="surrogateescape")
