@@ -30,6 +30,8 @@ class Rate(ImmutableModel):
 
     prices = models.JSONField()  # A `rates.shapes.Prices`.
     max_output_tokens = models.BigIntegerField(null=True)
+    # What it was imported from. A later edition of that sheet can call off what it scheduled.
+    sheet = VerbatimField(max_length=200, blank=True)
 
     class Meta(ImmutableModel.Meta):
         db_table = "rates"
@@ -64,6 +66,12 @@ class Rate(ImmutableModel):
     def written(self) -> Prices:
         return msgspec.convert(self.prices, Prices)
 
+    def summary(self) -> str:
+        return f"{self.currency} {self.written.prices_summary()}"
+
+    def charges_as(self, other: "Rate") -> bool:
+        return (self.currency, self.tariff) == (other.currency, other.tariff)
+
     @cached_property
     def tariff(self) -> Tariff:
         written = self.written.tariff()
@@ -81,6 +89,20 @@ class Rate(ImmutableModel):
         rate = copy(self)
         rate.list_discount, rate.tariff = discount, discounted(self.tariff, discount)
         return rate
+
+
+class Withdrawal(ImmutableModel):
+    """Takes a revision out of use. Attempts that it has priced keep it."""
+
+    rate = models.OneToOneField(Rate, models.DO_NOTHING, db_constraint=False)
+    # A retired revision was right in its day, so it still prices calls from before this record.
+    retires = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=clock.now)
+    created_by = models.CharField(max_length=200)
+
+    class Meta(ImmutableModel.Meta):
+        db_table = "rate_withdrawals"
+        indexes = [models.Index(fields=["guild"], name="withdrawals_of_guild")]
 
 
 class Listing(models.Model):
