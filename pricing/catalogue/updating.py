@@ -15,8 +15,9 @@ from pricing.catalogue.sources import Catalogue
 from pricing.models import LIST, Listing, Rate
 from pricing.rates import matching
 from pricing.rates.book import RateBook
-from pricing.rates.revisions import new_revision
+from pricing.rates.changes import new_revision
 from pricing.rates.shapes import RateTerms
+from pricing.rates.timeline import Timeline
 from pricing.sheets import genai_prices
 from pricing.sheets.importing import NOT_THIS_SHAPE, decode_sheet
 
@@ -39,12 +40,13 @@ def update(catalogue: Catalogue, actor: str, vendors: Collection[str] = VENDORS)
     """Return how many revisions it added. What the catalogue leaves out stays as it was."""
     read = _read(catalogue.data, vendors)
     with locked(HOUSE):
-        book = RateBook(LIST, Rate.objects.of(LIST).filter(provider__in=read))
+        book = RateBook(LIST)
+        book.preload(name for models in read.values() for name in models)
         rates = [
             rate
             for vendor, models in read.items()
             for name, model in models.items()
-            for rate in _new_revisions(book, name, vendor, model, catalogue.source)
+            for rate in _new_revisions(book.timeline(name, vendor), vendor, model, catalogue.source)
         ]
         Rate.across_guilds.bulk_create(rates, batch_size=500)
         for vendor, models in read.items():
@@ -78,25 +80,22 @@ def _read_model(vendor: dict[str, Any], model: dict[str, Any]) -> _Model:
     return _Model(model["match"], timeline)
 
 
-def _new_revisions(
-    book: RateBook, name: str, vendor: str, model: _Model, source: str
-) -> Iterator[Rate]:
+def _new_revisions(stored: Timeline, vendor: str, model: _Model, source: str) -> Iterator[Rate]:
     """A new model gets its whole history. A known one changes from now on, and never before."""
     starts = {start for start, _ in model.timeline}
-    if stored := book.series(name, vendor):
+    if stored.revisions:
         # Also where an older catalogue scheduled a change, which this one may have called off.
-        now, scheduled = clock.now(), {rate.effective_at for rate in stored}
+        now, scheduled = clock.now(), {rate.effective_at for rate in stored.revisions}
         starts = {max(start, now) for start in starts | scheduled}
     for start in sorted(starts):
         terms = next((t for since, t in reversed(model.timeline) if since <= start), None)
-        series = book.series(name, vendor)
-        current = next((rate for rate in series if rate.effective_at <= start), None)
+        current = stored.at(start)
         if current and not terms:
             terms = _no_longer_listed(current)
         if terms and not (current and current.written.tariff() == terms.tariff()):
-            rate = new_revision(LIST, terms, len(series) + 1, AUTHOR)
+            rate = new_revision(LIST, terms, len(stored.revisions) + 1, AUTHOR)
             rate.provider, rate.effective_at, rate.note = vendor, start, source[:200]
-            book.add(rate)
+            stored = stored.plus([rate])
             yield rate
 
 

@@ -3,14 +3,14 @@
 from decimal import Decimal
 from typing import Any, get_args
 
-import msgspec
 from django import forms
 from django.http import HttpRequest
 
 from costledger import wire
 from costledger.errors import Invalid
 from guilds.pages.forms import Form, MomentField
-from pricing.pages.shown import ShownRate
+from guilds.pages.numbers import AmountField, CountField
+from pricing.pages.rate_values import Values
 from pricing.rates.shapes import (
     MAX_LINES,
     MAX_PER,
@@ -18,22 +18,19 @@ from pricing.rates.shapes import (
     RateLine,
     RateTerms,
     ServiceTier,
-    When,
     hours_as_typed,
 )
 from pricing.units import UNITS, per_text
 
 
-def _price(label: str) -> forms.DecimalField:
-    return forms.DecimalField(
-        label=label, required=False, min_value=0, max_digits=15, decimal_places=6
+def _count(label: str, least: int = 0, most: int = wire.MAX_COUNT, **more: Any) -> CountField:
+    return CountField(label=label, required=False, min_value=least, max_value=most, **more)
+
+
+def _hidden_number() -> forms.IntegerField:
+    return forms.IntegerField(
+        required=False, min_value=0, max_value=wire.MAX_COUNT, widget=forms.HiddenInput
     )
-
-
-def _count(
-    label: str, least: int = 0, most: int = wire.MAX_COUNT, **more: Any
-) -> forms.IntegerField:
-    return forms.IntegerField(label=label, required=False, min_value=least, max_value=most, **more)
 
 
 def _amount(number: Decimal | None) -> str | None:
@@ -45,7 +42,7 @@ class LineForm(forms.Form):
         required=False,
         choices=[("", ""), *((n, f"{u.label}, {per_text(u.per)}") for n, u in UNITS.items())],
     )
-    price = _price("Price")
+    price = AmountField("Price")
     per = _count("Or per", 1, MAX_PER)
     above = _count("Above tokens")
     service_tier = forms.ChoiceField(
@@ -87,9 +84,20 @@ LineFormSet = forms.formset_factory(LineForm, extra=1, max_num=MAX_LINES, valida
 
 
 class RateForm(Form):
-    revision = forms.IntegerField(min_value=0, widget=forms.HiddenInput)
-    model = forms.CharField(max_length=200, help_text="Exactly as requests name it.")
-    provider = forms.CharField(max_length=64, required=False, help_text="Empty is any provider.")
+    seen = _hidden_number()  # The version of the rate's timeline that the page showed.
+    filled_from = _hidden_number()  # The id of the revision, perhaps the operator's or a list's.
+    replacing = _hidden_number()  # The number of the revision that is being edited, if any.
+    model = forms.CharField(
+        max_length=200,
+        help_text="Exactly as requests name it.",
+        widget=forms.TextInput({"list": "models"}),
+    )
+    provider = forms.CharField(
+        max_length=64,
+        required=False,
+        help_text="Empty is any provider.",
+        widget=forms.TextInput({"list": "providers"}),
+    )
     currency = forms.RegexField(
         "^[A-Za-z]{3}$", strip=True, error_messages={"invalid": "Give a code such as USD."}
     )
@@ -100,12 +108,16 @@ class RateForm(Form):
     max_output_tokens = _count("Most output tokens", help_text="The model's own maximum, if known.")
     note = forms.CharField(max_length=500, required=False, help_text="Where the price comes from.")
 
-    def __init__(self, request: HttpRequest, shown: ShownRate | None, **identity: Any) -> None:
-        super().__init__(request, initial=_initial(shown) | identity)
+    def __init__(self, request: HttpRequest, values: Values) -> None:
+        super().__init__(request)
         for unit, name in SHORT_FIELDS.items():
             label = unit.label.removesuffix(" tokens")
-            self.fields[name], self.fields[f"tier_{name}"] = _price(label), _price(label)
-        lines = [_initial_line(line) for line in shown.prices.lines] if shown else []
+            self.fields[name], self.fields[f"tier_{name}"] = AmountField(label), AmountField(label)
+        self._fill(values)
+
+    def _fill(self, values: Values) -> None:
+        self.initial = {name: value for name, value in values.items() if isinstance(name, str)}
+        lines = [row for key, row in values.items() if isinstance(key, tuple) and row]
         has_rows = self.is_bound and "lines-TOTAL_FORMS" in self.data
         self.lines = LineFormSet(
             self.data if has_rows else None,
@@ -113,6 +125,16 @@ class RateForm(Form):
             initial=None if has_rows else lines,
             form_kwargs={"label_suffix": ""},
         )
+
+    def start_again(self, values: Values) -> None:
+        """Show these in place of what was sent."""
+        self.is_bound = False
+        self._fill(values)
+
+    def fix_names(self) -> None:
+        for name in ("model", "provider"):
+            self.fields[name].widget = forms.TextInput({"readonly": True, "placeholder": "Any"})
+            self.fields[name].help_text = ""
 
     def is_valid(self) -> bool:
         return super().is_valid() and (not self.lines.is_bound or self.lines.is_valid())
@@ -140,7 +162,7 @@ class RateForm(Form):
         fields = prices("") | {
             "model": given["model"],
             "provider": given["provider"] or None,
-            "currency": given["currency"],
+            "currency": given["currency"].upper(),
             "effectiveAt": given["effective_at"] and given["effective_at"].isoformat(),
             "note": given["note"],
             "maxOutputTokens": given["max_output_tokens"],
@@ -148,21 +170,3 @@ class RateForm(Form):
             "lines": lines,
         }
         return wire.convert(fields, RateTerms)
-
-
-def _initial(shown: ShownRate | None) -> dict[str, Any]:
-    if shown is None:
-        return {"currency": "USD"}
-    tier = msgspec.structs.asdict(shown.prices.tier) if shown.prices.tier else {}
-    return {
-        "currency": shown.rate.currency,
-        "max_output_tokens": shown.rate.max_output_tokens,
-        **shown.prices.price_fields(),
-        **{f"tier_{name}": value for name, value in tier.items()},
-    }
-
-
-def _initial_line(line: RateLine) -> dict[str, Any]:
-    per = None if line.per == UNITS[line.unit].per else line.per
-    when = msgspec.structs.asdict(line.when or When())
-    return {"unit": line.unit, "price": line.price, "per": per, "above": line.above, **when}

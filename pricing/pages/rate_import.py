@@ -1,24 +1,26 @@
 """Import of rates: upload, preview and choose, confirm."""
 
 import secrets
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 
 import msgspec
 from django import forms
+from django.contrib import messages
 from django.core.cache import cache
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 
 from costledger.errors import Invalid, Refusal
 from costledger.http.demands import heavy, takes_files
 from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission, Principal
-from guilds.pages.forms import Form
+from guilds.pages.tables import TableForm
 from guilds.pages.views import done, guild_page, show
-from pricing.rates.book import RateBook
-from pricing.sheets import choosing, importing
+from pricing.pages.import_rows import preview_rows
+from pricing.rates.revisions import Others
+from pricing.sheets import applying, choosing, importing
 from pricing.sheets.offers import Offer, Sheet
 from pricing.units import UNITS
 
@@ -26,9 +28,16 @@ PREVIEW_LIFETIME_SECONDS = 3600
 MAX_TICKED = 200
 
 
-class UploadForm(Form):
+class UploadForm(TableForm):
     action = "upload"
-    file = forms.FileField(label="Price sheet", help_text="CSV or JSON, up to 10 MiB.")
+    file = forms.FileField(label="Price sheet", help_text="CSV, .xlsx or JSON, up to 10 MiB.")
+
+
+class _Shown(msgspec.Struct):
+    """A preview, with the version of each offer's rate that it showed."""
+
+    sheet: Sheet
+    versions: list[int]
 
 
 def _cache_key(guild_id: str, token: str) -> str:
@@ -40,17 +49,14 @@ def _cache_key(guild_id: str, token: str) -> str:
 @guild_page("rates", Permission.MANAGE)
 def import_rates(request: HttpRequest, principal: Principal) -> HttpResponse:
     guild_id, form = principal.guild.id, UploadForm(request)
-    if "sheet" in request.POST:
-        return _confirm(request, principal, request.POST["sheet"])
+    if request.method == "POST" and not form.is_bound:
+        return _confirm(request, principal, request.POST.get("sheet", ""))
     if form.is_valid():
         with form.showing_refusals():
             file = form.cleaned_data["file"]
             sheet = importing.read_sheet(read_limited(file, importing.MAX_SHEET_BYTES), file.name)
-            chosen, token = _choose_for(guild_id, sheet), secrets.token_urlsafe(16)
-            cache.set(
-                _cache_key(guild_id, token), msgspec.json.encode(sheet), PREVIEW_LIFETIME_SECONDS
-            )
-            return _preview(request, guild_id, sheet, token, chosen)
+            applying.match_names(guild_id, sheet)
+            return _preview(request, principal, sheet, _choose_for(guild_id, sheet))
     return show(request, "pricing/import", form=form, units=UNITS.values())
 
 
@@ -72,53 +78,68 @@ def _choose_for(guild_id: str, sheet: Sheet) -> set[int]:
     return set(range(len(ticked)))
 
 
-@dataclass
-class _Row:
-    position: int
-    offer: Offer
-    chosen: bool
-    unchanged: bool
-
-    def prices(self) -> list[str]:
-        now = self.offer.terms.summary().split("; ") if self.offer.terms else []
-        return [*now, *(f"new prices from {terms.effective_at}" for terms in self.offer.later)]
-
-
 def _preview(
-    request: HttpRequest, guild_id: str, sheet: Sheet, token: str, chosen: set[int], error: str = ""
+    request: HttpRequest,
+    principal: Principal,
+    sheet: Sheet,
+    chosen: set[int],
+    error: str = "",
+    changed: Collection[int] = (),
 ) -> HttpResponse:
-    book = RateBook.of(guild_id)
-    book.preload(offer.model for offer in sheet.offers)
-    rows = [
-        _Row(
-            position,
-            offer,
-            position in chosen,
-            offer.terms is not None and importing.is_in_effect(book, offer.terms),
-        )
-        for position, offer in enumerate(sheet.offers)
-    ]
-    rows.sort(key=lambda row: (not row.chosen, row.offer.terms is None))
-    return show(request, "pricing/preview", rows=rows, sheet=sheet, token=token, error=error)
+    guild_id, token = principal.guild.id, secrets.token_urlsafe(16)
+    rows = preview_rows(guild_id, sheet, chosen, changed)
+    shown = _Shown(sheet, [row.outcome.version for row in rows])
+    cache.set(_cache_key(guild_id, token), msgspec.json.encode(shown), PREVIEW_LIFETIME_SECONDS)
+    rows.sort(key=lambda row: (not row.changed_meanwhile, not row.chosen, not row.offer.terms))
+    hidden = [row.outcome for row in rows if row.outcome.hidden_by]
+    usual = "replace" if any(outcome.adds for outcome in hidden) else "keep"
+    return show(
+        request,
+        "pricing/preview",
+        rows=rows,
+        sheet=sheet,
+        token=token,
+        error=error,
+        later=hidden and request.POST.get("later", usual),
+    )
 
 
 def _confirm(request: HttpRequest, principal: Principal, token: str) -> HttpResponse:
     guild_id = principal.guild.id
     saved = cache.get(_cache_key(guild_id, token))
     if saved is None:
-        raise Invalid("This preview is over an hour old. Upload the file again.")
-    sheet = msgspec.json.decode(saved, type=Sheet)
-    # The page's script sends them all in one field, because Django takes a thousand at most.
+        messages.error(request, "Nothing was imported: the preview was over an hour old.")
+        return HttpResponseRedirect(request.path)
+    shown = msgspec.json.decode(saved, type=_Shown)
+    sheet = shown.sheet
+    # The page's script sends them all in one field, because Django limits their number.
     ticked = set(",".join(request.POST.getlist("offer")).split(","))
     chosen = [position for position in range(len(sheet.offers)) if str(position) in ticked]
+    later: Others = "replace" if request.POST.get("later") == "replace" else "keep"
     try:
         if not chosen:
             raise Invalid("Choose at least one model.")
-        added = importing.import_offers(
-            guild_id, [sheet.offers[p] for p in chosen], principal.actor
+        offers, seen = [sheet.offers[p] for p in chosen], [shown.versions[p] for p in chosen]
+        outcomes = applying.import_offers(
+            guild_id, sheet, offers, principal.actor, later=later, seen=seen
         )
+    except applying.ChangedSincePreview as conflict:
+        changed = {chosen[index] for index in conflict.positions}
+        error = f"Nothing was imported. {conflict.detail} Choose it again to replace their prices."
+        return _preview(request, principal, sheet, set(chosen) - changed, error, changed)
     except Refusal as refusal:
         error = f"Nothing was imported. {refusal.detail}"
-        return _preview(request, guild_id, sheet, token, set(chosen), error)
-    news = f"Imported: {sum(added):,} added, {len(added) - sum(added):,} unchanged."
-    return done(request, news, reverse("rates", args=[guild_id]))
+        return _preview(request, principal, sheet, set(chosen), error)
+    return done(request, _news(outcomes, later), reverse("rates", args=[guild_id]))
+
+
+def _news(outcomes: list[applying.Outcome], later: Others) -> str:
+    added = sum(each.adds for each in outcomes)
+    hiding = [each.hidden_by for each in outcomes if each.hidden_by]
+    counts = {
+        "Scheduled changes cancelled": sum(len(each.called_off) for each in outcomes),
+        "Later revisions withdrawn": sum(map(len, hiding)) if later == "replace" else 0,
+        "Not in force, because a later revision is": len(hiding) if later == "keep" else 0,
+    }
+    more = "".join(f" {what}: {count:,}." for what, count in counts.items() if count)
+    return f"Imported: {added:,} added, {len(outcomes) - added:,} unchanged.{more}"

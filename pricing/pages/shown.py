@@ -14,12 +14,12 @@ class ShownRate:
 
     def __init__(self, rate: Rate) -> None:
         self.rate = rate
-        self.prices = _with_common_prices_apart(rate.written)
+        self.prices = with_common_prices_apart(rate.written)
         self.discount = percent_text(rate.list_discount) if rate.list_discount else ""
         self.has_always_applied = rate.is_list and rate.effective_at == EVER_SINCE
 
 
-def _with_common_prices_apart(written: Prices) -> Prices:
+def with_common_prices_apart(written: Prices) -> Prices:
     if written.tier:  # It must repeat each common price, so moving a line would open a gap.
         return written
     common, others = {}, []

@@ -9,9 +9,9 @@ from guilds.access import Permission
 from guilds.api import GuildApiView, route
 from guilds.providers import get_provider
 from pricing.rates import revisions
-from pricing.rates.book import latest_rates
+from pricing.rates.book import RateBook, latest_rates
 from pricing.rates.discounts import Percent, percent_text, set_discount
-from pricing.rates.shapes import RateEdit, RateList, StoredRate
+from pricing.rates.shapes import RateEdit, StoredRate
 from pricing.rates.source import PriceSource
 from pricing.rates.used import without_typed_rates
 
@@ -20,21 +20,41 @@ class RateQuery(wire.Body):
     model: wire.ModelName | None = None
 
 
+class EditQuery(RateQuery):
+    later: Annotated[
+        revisions.Others,
+        Meta(description="`replace` withdraws those that would keep a backdated one out of force."),
+    ] = "keep"
+
+
+class RateList(wire.Body, omit_defaults=True):
+    items: list[StoredRate]
+    in_force_instead: Annotated[
+        StoredRate | None, Meta(description="After a `PUT` whose revision a later one hides.")
+    ] = None
+
+
 class PricingView(GuildApiView):
     @route(Permission.VIEW, RateList, query=RateQuery)
     def get(self, request: Request, guild: str) -> Response:
-        """Each model's latest revision, even one not yet in force."""
-        rates = latest_rates(guild)
-        if self.query.model is not None:
-            rates = rates.filter(model=self.query.model)
-        return Response(RateList([revisions.present(rate) for rate in rates]))
+        """Each model's latest revision that is not withdrawn, even one not yet in force."""
+        return Response(RateList(self._items(guild)))
 
-    @route(Permission.MANAGE, RateList, body=RateEdit, query=RateQuery)
+    @route(Permission.MANAGE, RateList, body=RateEdit, query=EditQuery)
     def put(self, request: Request, guild: str) -> Response:
         """Add a revision, and answer as `GET` does. Naming any but the current one is a 409."""
         edit = wire.decode(request.body, RateEdit)
-        revisions.revise(guild, edit, edit.revision, self.principal.actor)
-        return self.get(request, guild)
+        rate = revisions.revise(guild, edit, edit.revision, self.principal.actor, self.query.later)
+        other = RateBook(guild).timeline(rate.model, rate.provider).at(clock.now())
+        if other and other.effective_at > rate.effective_at and not other.charges_as(rate):
+            return Response(RateList(self._items(guild), revisions.present(other)))
+        return Response(RateList(self._items(guild)))
+
+    def _items(self, guild: str) -> list[StoredRate]:
+        rates = latest_rates(guild)
+        if self.query.model is not None:
+            rates = rates.filter(model=self.query.model)
+        return [revisions.present(rate) for rate in rates]
 
 
 class ListPrice(wire.Body):

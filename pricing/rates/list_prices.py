@@ -8,13 +8,14 @@ from guilds.presets import PRESETS
 from pricing.models import LIST, Listing, Rate
 from pricing.rates.book import RateBook
 from pricing.rates.matching import Matcher
+from pricing.rates.timeline import Timeline
 
 MAX_REMEMBERED_NAMES = 1000  # Callers choose them, so there can be any number.
 
 
 class ListPrices:
     def __init__(self) -> None:
-        self._book = RateBook(LIST)
+        self.book = RateBook(LIST)
         self._listings: dict[str, Listing | None] = {}
         self._matchers: dict[str, Matcher] = {}
         self._names: dict[tuple[str, str], str | None] = {}
@@ -36,15 +37,15 @@ class ListPrices:
             self._listings[vendor] = Listing.objects.filter(vendor=vendor).first()
         return self._listings[vendor]
 
-    def series(self, model: str, provider: str) -> list[Rate]:
+    def timeline(self, model: str, provider: str) -> Timeline:
         key = self._key(model, provider)
-        return self._book.series(*key) if key else []
+        return self.book.timeline(*key) if key else Timeline()
 
     def in_force(
         self, model: str, provider: str, at: datetime, saved_by: datetime | None = None
     ) -> Rate | None:
         key = self._key(model, provider)
-        return self._book.in_force(*key, at, saved_by) if key else None
+        return self.book.in_force(*key, at, saved_by) if key else None
 
     def _key(self, model: str, provider: str) -> tuple[str, str] | None:
         """The catalogue's names for the model and its vendor."""

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
-from costledger import wire
+from costledger import clock, wire
 from costledger.wire import Amount, Body, Count, Currency, Label, ModelName, Note
 from pricing import units
 from pricing.lines import Hours, Line
@@ -194,6 +195,13 @@ class Prices(ShortPrices, kw_only=True):
                 price = to_micros(amount if unit is units.OUTPUT else self.tier.per_million)
                 yield Line(unit, price, MILLION, above, assumed=True)
 
+    def prices_summary(self) -> str:
+        short = self.short_summary()
+        parts = [f"per million: {short}"] if short else []
+        if self.tier:
+            parts.append(f"above {self.tier.above:,} tokens: {self.tier.short_summary()}")
+        return "; ".join([*parts, *(line.summary() for line in self.lines)])
+
     def price_fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in Prices.__struct_fields__}
 
@@ -208,12 +216,12 @@ class RateTerms(Prices, kw_only=True):
     )
     note: Note | None = None
 
+    def start(self) -> datetime:
+        given = self.effective_at
+        return clock.now() if given is None else clock.parse_time(given, "effectiveAt")
+
     def summary(self) -> str:
-        short = self.short_summary()
-        parts = [f"per million: {short}"] if short else []
-        if self.tier:
-            parts.append(f"above {self.tier.above:,} tokens: {self.tier.short_summary()}")
-        parts += [line.summary() for line in self.lines]
+        parts = [self.prices_summary()]
         if self.provider:
             parts.append(f"at {self.provider}")
         if self.effective_at:
@@ -228,7 +236,3 @@ class RateEdit(RateTerms, kw_only=True):
 class StoredRate(RateTerms, kw_only=True):
     revision: int
     house: Annotated[bool, Meta(description="Inherited from the operator's house rates.")]
-
-
-class RateList(Body):
-    items: list[StoredRate]

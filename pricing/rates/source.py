@@ -1,14 +1,14 @@
 """Which revision prices an attempt."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from datetime import datetime
 
 from guilds.models import HOUSE
 from pricing.models import Discount, Rate
-from pricing.rates.book import (
-    RateBook,
-)
+from pricing.rates.book import RateBook
 from pricing.rates.list_prices import ListPrices
+from pricing.rates.timeline import Timeline
 
 
 class PriceSource:
@@ -25,6 +25,18 @@ class PriceSource:
         own = RateBook.of(guild_id)
         discounts = Discount.across_guilds.filter(guild_id__in=[guild_id, HOUSE])
         return cls(own, own if guild_id == HOUSE else RateBook.of(HOUSE), ListPrices(), discounts)
+
+    def with_own(self, own: RateBook) -> "PriceSource":
+        source = copy(self)
+        source.own, source.house = own, own if own.guild_id == HOUSE else self.house
+        return source
+
+    def timelines_for(self, model: str, provider: str) -> Iterator[Timeline]:
+        """All that `rate_for` could take a revision from."""
+        for name in self._names_of(model, provider):
+            for book in (self.own, self.house):
+                yield from (book.timeline(name, provider), book.timeline(name, ""))
+        yield self.lists.timeline(model, provider)
 
     def discount_at(self, provider: str, *, operator_paid: bool = False) -> int:
         return self._discounts.get((HOUSE if operator_paid else self.own.guild_id, provider), 0)

@@ -15,7 +15,7 @@ from pricing.rates.shapes import WEEKDAYS, ServiceTier
 from pricing.sheets.offers import Listed, Offer
 from pricing.units import OUTPUT, SYNONYMS, UNITS
 
-SOURCE = "Imported from genai-prices"
+NAME = "genai-prices"
 MAX_CHANGES = 100
 
 Fields = dict[str, Any]
@@ -96,7 +96,7 @@ def timeline(vendor: Fields, model: Fields) -> list[tuple[date | None, Offer]]:
         if "-tts" in offer.model:
             prices += list(_as_audio(prices))
         prices += list(_in_regions(prices, offer))
-        offer.set_prices(f"{SOURCE} ({offer.vendor[:60]})", prices)
+        offer.set_prices(f"Imported from {NAME} ({offer.vendor[:60]})", prices)
         for doubt in _doubts(options, variants, day, offer):
             offer.leave_out(doubt)
             if offer.terms:

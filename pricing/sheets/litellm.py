@@ -7,7 +7,7 @@ from typing import Any
 from pricing.sheets.offers import Listed, Offer
 from pricing.units import UNITS
 
-SOURCE = "Imported from LiteLLM's price sheet"
+NAME = "LiteLLM's price sheet"
 
 _UNITS = {
     "input_cost_per_token": "inputTokens",
@@ -68,7 +68,9 @@ def _offer(name: str, entry: dict[str, Any]) -> Offer:
     )
     units = _UNITS | _UNITS_BY_MODE.get(str(entry.get("mode")), {})
     prices = list(_prices(entry, units, offer))
-    offer.set_prices(f"{SOURCE} ({vendor[:60]})", prices, entry.get("max_output_tokens"))
+    offer.set_prices(
+        f"Imported from {NAME} ({vendor[:60]})", prices, entry.get("max_output_tokens")
+    )
     if offer.terms:
         offer.terms.leaves_out = next(filter(_UNSEEN_CONDITION.fullmatch, offer.left_out), None)
     return offer

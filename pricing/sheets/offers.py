@@ -38,6 +38,10 @@ class Offer(msgspec.Struct):
     fault: str = ""  # The first thing that is wrong with it, and not merely left out.
     match: Clause | None = None  # The other names that mean it.
 
+    @property
+    def all_terms(self) -> list[RateTerms]:
+        return [self.terms, *self.later] if self.terms else []
+
     def named(self, model: str, provider: str | None = None) -> "Offer":
         def renamed(terms: RateTerms) -> RateTerms:
             return msgspec.structs.replace(terms, model=model, provider=provider)
@@ -96,6 +100,7 @@ class Offer(msgspec.Struct):
 
 
 class Sheet(msgspec.Struct):
+    name: str  # A public sheet's own, or else the file's.
     offers: list[Offer]
     is_public: bool  # A public sheet is picked from. The user's own is taken whole.
     remarks: list[str] = []

@@ -75,7 +75,9 @@ def test_files_as_people_save_them(load, content):
         (CSV.replace("currency", "money"), "column currency"),
         (CSV + "jev,USD,9,,2026-01-31\n", "jev is given two different prices"),
         (CSV.replace("0.042", "€0.042"), "in €, but the currency is USD"),
-        (CSV.encode("utf-16"), "not UTF-8"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), "neither text nor an .xlsx"),
+        (b"PK\x03\x04 broken", "neither text nor an .xlsx"),
+        (CSV.replace("USD", "UDS"), "UDS is not a currency code. Did you mean USD?"),
         ('[{"models": 3}]', "neither LiteLLM's"),
         ("[" * 100_000, "not valid JSON"),
     ],
@@ -201,8 +203,8 @@ def test_the_house_may_price_ten_thousand_models(bot, tmp_path, django_assert_ma
     browser = browser_of(make_user("mod", "moderator"))
     with django_assert_max_num_queries(20):
         page = browser.get("/g/tea/rates?find=M999").text
-    assert (page.count("House rate"), "11 rates" in page) == (11, True)
-    with pytest.raises(Invalid, match="The house can price at most 10,000"):
+    assert (page.count(">The operator's rate<"), "11 rates" in page) == (11, True)
+    with pytest.raises(Invalid, match="The operator can price at most 10,000"):
         set_rate(HOUSE, "one more")
 
 

@@ -341,3 +341,16 @@ def test_a_stated_zero_is_believed_only_of_a_provider_known_to_state_costs(state
 def test_a_figure_that_is_no_cost_in_usd_leaves_the_call_to_its_rate(state, preset, usage):
     set_rate(outputPerMillion="1")
     assert state(usage, preset) == ("1100", "USD", "rate")
+
+
+def test_a_model_whose_costs_are_stated_is_not_said_to_lack_a_rate(state, admin):
+    browser = browser_of(make_user("alice", "admin"))
+    set_rate(model="retired")
+    state({"cost": 0.005})
+    admin.record(call(model="retired"))
+    command("rates", "retire", "tea", "retired")
+    admin.record(call(None, provider="p", outcome="failure"))
+    page = browser.get("/g/tea/rates").context
+    assert (page["unpriced"], page["stated"]) == (["retired"], [("m", "p")])
+    admin.record(call(provider="p"))
+    assert browser.get("/g/tea/rates").context["unpriced"] == ["m", "retired"]
