@@ -84,7 +84,7 @@ class RateBook:
         self, model: str, provider: str, at: datetime, saved_by: datetime | None = None
     ) -> Rate | None:
         """A provider's rate wins over one that names none."""
-        timelines = self.timelines(model)
+        timelines = self._by_model.get(model) or self.timelines(model)
         for name in (provider, "") if provider else ("",):
             if name in timelines and (rate := timelines[name].at(at, saved_by)):
                 _tariffs.setdefault(rate.pk, rate.tariff)
