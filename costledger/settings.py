@@ -157,6 +157,7 @@ USE_I18N = False
 
 # `pricing` may not import `attempts`, so the rate pages find this function by its name.
 MODELS_IN_USE = "attempts.ledger.queries.models_in_use"
+PRICED_BY_PROVIDER = "attempts.ledger.stated_costs.priced_by_provider"
 
 # Sign-in
 

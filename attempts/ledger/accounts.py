@@ -16,7 +16,7 @@ from costledger.db import bulk
 from costledger.db.bulk.statements import Query
 from guilds.models import HOUSE, Guild
 from guilds.tenancy import TenantModel
-from pricing.models import Discount, Rate
+from pricing.models import Discount
 from pricing.rates.book import RateBook
 from pricing.rates.list_prices import ListPrices
 from pricing.rates.source import PriceSource
@@ -127,11 +127,11 @@ def _load_accounts(guilds: dict[str, _Guild], house_stamp: str) -> dict[str, Acc
 
 def _load_terms(stamps: dict[str, str]) -> dict[str, _Terms]:
     limits, scans = _by_guild(Limit, stamps), _by_guild(Scan, stamps)
-    rates, discounts = _by_guild(Rate, stamps.keys() - {HOUSE}), _by_guild(Discount, stamps)
+    rates, discounts = RateBook.of_each(stamps), _by_guild(Discount, stamps)
     return {
         guild_id: _Terms(
             stamp,
-            RateBook(guild_id, None if guild_id == HOUSE else rates[guild_id]),
+            rates[guild_id],
             limits[guild_id],
             {scan.id: scan for scan in scans[guild_id]},
             discounts[guild_id],

@@ -93,12 +93,14 @@ def overdue_attempts(guild_id: str, since: datetime) -> QuerySet[Attempt]:
     return pending_attempts(guild_id, since).filter(started_at__lt=started_by, details__isnull=True)
 
 
-def models_in_use(guild_id: str) -> list[tuple[str, str]]:
-    """(model, provider) of recent attempts. The house's are those that the operator paid for."""
+def recent_totals(guild_id: str) -> QuerySet[Total]:
+    """Of attempts that the guild paid for. The house's are those that the operator paid for."""
     totals = Total.across_guilds.all() if guild_id == HOUSE else Total.objects.of(guild_id)
-    totals = totals.filter(operator_paid=guild_id == HOUSE)
-    used = totals.filter(day__gte=clock.window_start()).values_list("model", "provider")
-    return list(used.distinct())
+    return totals.filter(operator_paid=guild_id == HOUSE, day__gte=clock.window_start())
+
+
+def models_in_use(guild_id: str) -> list[tuple[str, str]]:
+    return list(recent_totals(guild_id).values_list("model", "provider").distinct())
 
 
 def count_pending(guild_id: str, key: str, since: datetime) -> int:

@@ -17,10 +17,15 @@ def priced_currencies(scope: Scope) -> set[str]:
     if scope.operator_paid_only:
         rates = latest_rates(HOUSE)
     elif scope.guild_id == HOUSE:  # A service key may use any guild's own credential and rates.
-        rates = Rate.across_guilds.all()
+        rates = Rate.across_guilds.filter(withdrawal__isnull=True)
     else:
         rates = latest_rates(scope.guild_id)
-    typed = set(rates.order_by().values_list("currency", flat=True).distinct())
+    typed = set(
+        rates.filter(withdrawal__isnull=True)
+        .order_by()
+        .values_list("currency", flat=True)
+        .distinct()
+    )
     has_list_prices = Provider.objects.filter(list_prices=True).exists()
     return typed | {LIST_CURRENCY} if has_list_prices else typed
 

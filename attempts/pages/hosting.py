@@ -18,21 +18,15 @@ from costledger.errors import Conflict, Invalid
 from guilds.access import Permission, Principal
 from guilds.models import Provider
 from guilds.pages.forms import Form, MomentField, remember_shown, untouched
+from guilds.pages.numbers import AmountField, CountField, CurrencyField
 from guilds.pages.views import carry_out, done, guild_page, show
 from pricing.figures import moment, price
 
 LISTED_INTERVALS = 20
 
 
-def _gpu_price(label: str, help_text: str = "") -> forms.DecimalField:
-    return forms.DecimalField(
-        label=label,
-        help_text=help_text,
-        required=False,
-        min_value=0,
-        max_value=1000,
-        decimal_places=6,
-    )
+def _gpu_price(label: str, help_text: str = "") -> AmountField:
+    return AmountField(label, help_text, max_value=1000)
 
 
 def _provider(label: str) -> forms.CharField:
@@ -51,11 +45,11 @@ class SettingsForm(Form):
     teacher_provider = _provider("Teacher's provider")
     fallback_model = forms.CharField(required=False, help_text="A hosted model like your student.")
     fallback_provider = _provider("Fallback's provider")
-    currency = forms.CharField(required=False, max_length=3)
+    currency = CurrencyField(required=False, max_length=3)
     headline = forms.ChoiceField(choices=[("per_token", "Per token"), ("gpu_hours", "GPU hours")])
     endpoint_per_hour = _gpu_price("Endpoint, each GPU-hour")
     job_per_hour = _gpu_price("Jobs, each GPU-hour")
-    gpus = forms.IntegerField(label="GPUs", min_value=1, max_value=1024)
+    gpus = CountField(label="GPUs", min_value=1, max_value=1024)
     prices_confirmed = forms.BooleanField(label="I have checked these prices", required=False)
 
 
@@ -65,7 +59,7 @@ class IntervalForm(Form):
     start = MomentField("From (UTC)", help_text="Empty is now.")
     end = MomentField("Until (UTC)", help_text="Empty if it is still running.")
     per_hour = _gpu_price("Each GPU-hour", "Empty takes the price in the settings.")
-    gpus = forms.IntegerField(label="GPUs", required=False, min_value=1, max_value=1024)
+    gpus = CountField(label="GPUs", required=False, min_value=1, max_value=1024)
     note = forms.CharField(required=False, max_length=500)
 
 
@@ -135,7 +129,7 @@ class CorrectionForm(Form):
     end = MomentField("Until (UTC)", help_text="Empty if it is still running.")
     per_hour = _gpu_price("Each GPU-hour")
     currency = forms.CharField(required=False, max_length=3)
-    gpus = forms.IntegerField(label="GPUs", min_value=1, max_value=1024)
+    gpus = CountField(label="GPUs", min_value=1, max_value=1024)
     note = forms.CharField(required=False, max_length=500)
 
     def __init__(self, request: HttpRequest, interval: GpuInterval) -> None:

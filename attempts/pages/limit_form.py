@@ -14,6 +14,7 @@ from attempts.limits.scopes import Scope, scope_named
 from costledger import wire
 from guilds.access import Permission, Principal
 from guilds.pages.forms import Form
+from guilds.pages.numbers import AmountField, CountField, CurrencyField
 from guilds.pages.views import done, guild_page, show
 
 _PHRASES = {
@@ -41,14 +42,8 @@ def describe(setting: Setting) -> str:
     return _PHRASES[name].format(value=value, currency=currency, s="" if value == 1 else "s")
 
 
-def _count(label: str) -> forms.IntegerField:
-    return forms.IntegerField(label=label, required=False, min_value=0, max_value=wire.MAX_COUNT)
-
-
-def _budget(label: str) -> forms.DecimalField:
-    return forms.DecimalField(
-        label=label, required=False, min_value=0, max_digits=15, decimal_places=6
-    )
+def _count(label: str) -> CountField:
+    return CountField(label=label, required=False, min_value=0, max_value=wire.MAX_COUNT)
 
 
 def _choice(label: str, help_text: str = "", **choices: str) -> forms.ChoiceField:
@@ -78,9 +73,9 @@ class NamesField(forms.CharField):
 
 class LimitsForm(Form):
     daily_attempts = _count("Attempts a day")
-    daily_budget = _budget("Money a day")
-    monthly_budget = _budget("Money a month")
-    currency = forms.CharField(required=False, max_length=3, help_text="A budget needs one.")
+    daily_budget = AmountField("Money a day")
+    monthly_budget = AmountField("Money a month")
+    currency = CurrencyField(required=False, max_length=3, help_text="A budget needs one.")
     uncapped = _choice(
         "Uncapped calls over budget",
         "Those that set no maximum for their output, and might not fit.",

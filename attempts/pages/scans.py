@@ -12,13 +12,14 @@ from attempts.ledger.tallies import tally
 from costledger import wire
 from guilds.access import Permission, Principal
 from guilds.pages.forms import Form, MomentField
+from guilds.pages.numbers import CountField
 from guilds.pages.views import carry_out, done, guild_page, show
 
 
 class ScanForm(Form):
     action = "open"
     label = forms.CharField(max_length=100)
-    ceiling = forms.IntegerField(label="Most attempts", min_value=1, max_value=scans.MAX_CEILING)
+    ceiling = CountField(label="Most attempts", min_value=1, max_value=scans.MAX_CEILING)
     cutoff = MomentField("Messages before (UTC)", "Empty is now.")
 
 

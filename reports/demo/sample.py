@@ -20,6 +20,7 @@ from guilds.models import ApiKey, Guild, Role
 from pricing.rates.revisions import revise
 from pricing.rates.shapes import RateLine, RateTerms, When
 from pricing.usage import UsageJson
+from reports.demo.rates import schedule_a_price_cut
 from reports.hosting.simulation import Simulation
 from reports.receipts.sealing import seal_due_days
 
@@ -97,6 +98,7 @@ def _create_guild() -> None:
             model=model, currency="USD", effective_at=since, note="Sample price", **prices
         )
         revise(GUILD_ID, terms, 0, ACTOR)
+    schedule_a_price_cut(GUILD_ID, "sample-large", ACTOR)
     budget = Changes.of(Limits, currency="USD", monthly_budget="15")
     change_limits(Principal.operator(GUILD_ID, ACTOR), WholeGuild(GUILD_ID), budget)
 

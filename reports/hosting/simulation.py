@@ -102,7 +102,7 @@ class Simulation:
                     effective_at=clock.format_time(self._start),
                     note="Simulated price",
                 )
-                revise(guild_id, terms, len(source.own.series(model, "")), ACTOR)
+                revise(guild_id, terms, source.own.timeline(model, "").current_revision, ACTOR)
 
     def _request(self, number: int) -> Iterator[PastAttempt | PastRequest]:
         chance, progress = self._chance, (number + self._chance.random()) / self._requests

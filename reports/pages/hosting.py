@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 
 from costledger import clock
 from guilds.access import Principal
+from guilds.pages.numbers import NumberField
 from guilds.pages.views import guild_page, show
 from pricing import figures
 from reports.hosting.breakdown import breakdowns
@@ -57,13 +58,13 @@ def _daily_chart(
 
 
 class PriceForm(forms.Form):
-    perHour = forms.DecimalField(
+    perHour = NumberField(
         label="Try another price for a GPU-hour",
         required=False,
         min_value=0,
         max_value=1000,
         decimal_places=6,
-        widget=forms.NumberInput({"class": "short"}),
+        widget=forms.TextInput({"class": "short", "inputmode": "decimal"}),
     )
 
     def price(self) -> str | None:

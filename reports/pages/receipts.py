@@ -2,7 +2,6 @@ from decimal import Decimal
 from typing import NamedTuple
 
 import msgspec
-from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import pluralize
@@ -10,6 +9,7 @@ from django.template.defaultfilters import pluralize
 from attempts.hosting.settings import ReceiptTerms, change_terms, receipt_terms
 from guilds.access import Principal
 from guilds.pages.forms import Form
+from guilds.pages.numbers import CountField, NumberField
 from guilds.pages.views import done, guild_page, show
 from reports.columns import Column
 from reports.receipts import documents, evidence, public_keys
@@ -19,11 +19,9 @@ from reports.receipts.sealing import receipt_in
 
 
 class TermsForm(Form):
-    take_rate = forms.DecimalField(
-        min_value=0, max_value=1, decimal_places=6, help_text="0.25 is 25%."
-    )
-    min_audits = forms.IntegerField(label="Audits needed to bill a task", min_value=1)
-    reasoning_tokens = forms.IntegerField(label="Assumed reasoning tokens", min_value=0)
+    take_rate = NumberField(min_value=0, max_value=1, decimal_places=6, help_text="0.25 is 25%.")
+    min_audits = CountField(label="Audits needed to bill a task", min_value=1)
+    reasoning_tokens = CountField(label="Assumed reasoning tokens", min_value=0)
 
 
 class Listed(NamedTuple):

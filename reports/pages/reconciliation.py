@@ -8,7 +8,7 @@ from costledger import clock
 from costledger.http.demands import heavy, takes_files
 from costledger.spreadsheets.reader import read_limited
 from guilds.access import Principal
-from guilds.pages.forms import Form
+from guilds.pages.tables import TableForm
 from guilds.pages.views import guild_page, show
 from reports.columns import Column
 from reports.reconciliation import accounts
@@ -19,8 +19,8 @@ from reports.reconciliation.wording import Money, Usage, causes_in, largest_firs
 LISTED_ROWS = 500
 
 
-class BillForm(Form):
-    bill = forms.FileField(help_text="JSON or CSV, up to 20 MiB.")
+class BillForm(TableForm):
+    bill = forms.FileField(help_text="JSON, CSV or .xlsx, up to 20 MiB.")
     second = forms.FileField(
         label="Second file", required=False, help_text="Usage and costs together explain the most."
     )

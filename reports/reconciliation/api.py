@@ -6,6 +6,7 @@ from rest_framework.response import Response
 from costledger import wire
 from costledger.http.api import Upload
 from costledger.http.demands import heavy
+from costledger.spreadsheets.answers import Answers, answering_from_query
 from costledger.spreadsheets.reader import read_limited
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
@@ -13,7 +14,7 @@ from reports.reconciliation.reconcile import MAX_BILL_BYTES, reconcile
 from reports.reconciliation.shapes import Reconciliation
 
 
-class AccountQuery(wire.Body):
+class AccountQuery(Answers):
     provider: wire.Label | None = None
 
 
@@ -30,4 +31,5 @@ class ReconcileView(GuildApiView):
             ]
         else:
             files = [("", read_limited(plain, MAX_BILL_BYTES))]
-        return Response(reconcile(self.principal.guild, files, self.query.provider))
+        with answering_from_query(self.query):
+            return Response(reconcile(self.principal.guild, files, self.query.provider))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from attempts.ledger.tracking import tracking_start
 from costledger import clock, wire
 from costledger.errors import Invalid
+from costledger.spreadsheets.grids import as_utf8
 from guilds.models import Guild
 from pricing.money import micros_text, round_to_micros
 from reports.reconciliation import accounts, api_exports, csv_exports, gap
@@ -29,6 +30,7 @@ def read_bills(files: Sequence[tuple[str, bytes]], known_models: Collection[str]
     bills = []
     for name, data in files:
         try:
+            data = as_utf8(data)
             is_json = data.lstrip().startswith(b"{")
             bills.append(
                 api_exports.read(data) if is_json else csv_exports.read(data, known_models)

@@ -231,7 +231,7 @@ class TestImportLegacy:
             ("tea,2026-01-02,1,1.23E+11", "rounded by a spreadsheet"),
             ("tea,2026-01-02,,1", "calls is empty"),
             ("tea,2999-01-02,1,1", "future"),
-            ("tea,46024,1,1", "not a date"),
+            ("tea,4602,1,1", "not a date"),
             ("tea,2026-01-01,2,2", "other totals"),
         ],
     )

@@ -17,6 +17,7 @@ from attempts.offline.target import Target, add_target_arguments
 from costledger import wire
 from costledger.cli import commands
 from costledger.errors import Invalid
+from costledger.spreadsheets.answers import add_answer_options, answering_from_options
 from pricing.money import to_micros
 
 WATCH_SECONDS = 30
@@ -42,6 +43,7 @@ class Command(commands.Command):
             "--archives", nargs="+", default=[], metavar="ZIP", help="files or URLs"
         )
         prepare.add_argument("--pair-cases", type=int, default=1000)
+        add_answer_options(prepare)
 
         run = self.add_action(parser, self.run_)
         add_target_arguments(run)
@@ -62,16 +64,18 @@ class Command(commands.Command):
             raise Invalid("A number of cases must be at least 1.")
         if given["text"]:
             columns = (given["id_column"], given["text_column"], given["label_columns"])
-            entries += text.read(given["text"], *columns, given["text_cases"], seed)
+            with answering_from_options(given):
+                entries += text.read(given["text"], *columns, given["text_cases"], seed)
             credits += [text.JIGSAW_CREDIT] if columns[2] == text.JIGSAW_LABELS else []
         if given["images"]:
             entries += images.read(
                 given["images"], manifest.assets, given["image_cases"], seed, self.note
             )
         if given["pairs"]:
-            entries += pairs.read(
-                given["pairs"], given["archives"], manifest.assets, given["pair_cases"], seed
-            )
+            with answering_from_options(given):
+                entries += pairs.read(
+                    given["pairs"], given["archives"], manifest.assets, given["pair_cases"], seed
+                )
             credits.append(pairs.CREDIT)
         if not entries:
             raise Invalid("There are no cases. Name a source with --text, --images or --pairs.")

@@ -12,6 +12,7 @@ from attempts.offline.manifest import AttemptRow, seeded_sample
 from attempts.offline.sources.archives import Archives
 from attempts.offline.sources.images import store_image
 from costledger.errors import Invalid
+from costledger.spreadsheets.grids import as_utf8
 from costledger.spreadsheets.reader import Spreadsheet, read_file
 
 CREDIT = "Pairs in the layout of DISC21, the Image Similarity Challenge data set made by Meta AI."
@@ -20,7 +21,7 @@ _NO_HEADER = re.compile(rb"(Q\d+([,;\t]).*)", re.DOTALL)
 
 
 def _listed_pairs(path: Path) -> set[tuple[str, str]]:
-    data = read_file(path)
+    data = as_utf8(read_file(path))
     if bare := _NO_HEADER.match(data):  # The published ground truth has no header row.
         data = b"query_id" + bare[2] + b"reference_id\n" + bare[1]
     return {(row.text("query_id"), row.text("reference_id")) for row in Spreadsheet(data, _COLUMNS)}

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from costledger.cli import commands
+from costledger.spreadsheets.answers import add_answer_options, answering_from_options
 from costledger.spreadsheets.reader import read_file
 from guilds.management import add_owner, owner_id
 from guilds.models import Guild
@@ -20,11 +21,13 @@ class Command(commands.Command):
         parser.add_argument("files", nargs="+", help="usage and cost exports of one account")
         parser.add_argument("--provider", help="in any case; by default it is told from the bill")
         parser.add_argument("--json", action="store_true")
+        add_answer_options(parser)
 
     def run(self, files: list[str], provider: str | None, json: bool, **options: Any) -> None:
         if options["house"] and options["guild"]:  # With --house, the first word is a file too.
             files, options["guild"] = [options["guild"], *files], None
         guild = Guild.objects.get(id=owner_id(options))
         bills = [(name, read_file(Path(name), MAX_BILL_BYTES)) for name in files]
-        result = reconcile(guild, bills, provider)
+        with answering_from_options(options):
+            result = reconcile(guild, bills, provider)
         self.stdout.write(msgspec.json.encode(result).decode() if json else terminal.render(result))
