@@ -8,6 +8,7 @@ BENCHMARKS = {
     "litellm": "gateway.versus_litellm",
     "budgets": "gateway.budgets_and_guilds",
     "streams": "gateway.stream_memory",
+    "protocols": "protocols.beside_chat",
     "neighbours": "neighbours.quiet_beside_noisy",
     "evaluations": "evaluations.versus_bare_celery",
     "writes": "writes.versus_the_driver",

@@ -157,11 +157,21 @@ class Load(NamedTuple):
     median_ms: float
 
 
+class Upload(NamedTuple):
+    content: bytes
+    content_type: str
+
+    @classmethod
+    def of(cls, body):
+        return body if isinstance(body, cls) else cls(json.dumps(body).encode(), "application/json")
+
+
 _WRK_SCRIPT = """
-local keys, body, requests, turn = {{{keys}}}, [==[{body}]==], {{}}, 0
+local keys, requests, turn = {{{keys}}}, {{}}, 0
 function init()
+  local body = io.open("{body_file}", "rb"):read("*a")
   for index, key in ipairs(keys) do
-    local headers = {{["Authorization"] = "Bearer " .. key, ["Content-Type"] = "application/json"}}
+    local headers = {{["Authorization"] = "Bearer " .. key, ["Content-Type"] = "{content_type}"}}
     requests[index] = wrk.format("POST", nil, headers, body)
   end
 end
@@ -179,10 +189,15 @@ end
 
 def load(url, keys, body, connections, seconds, may_fail=0):
     """Keep `connections` POSTs in flight with wrk, taking the keys in turn."""
-    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-        script.write(_WRK_SCRIPT.format(keys=json.dumps(keys)[1:-1], body=json.dumps(body)))
-        script.flush()
-        options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=60s", "-s", script.name]
+    content, content_type = Upload.of(body)
+    with tempfile.TemporaryDirectory() as folder:
+        script, body_file = Path(folder, "load.lua"), Path(folder, "body")
+        body_file.write_bytes(content)
+        listed = json.dumps(keys)[1:-1]
+        script.write_text(
+            _WRK_SCRIPT.format(keys=listed, body_file=body_file, content_type=content_type)
+        )
+        options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=60s", "-s", script]
         output = subprocess.run(["wrk", *options, url], capture_output=True, text=True, check=True)
     calls, microseconds, median, errors = map(int, output.stdout.split("RESULT")[1].split())
     if errors > may_fail * calls:

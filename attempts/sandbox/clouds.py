@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from attempts.protocols.bedrock.frames import frame
 from attempts.sandbox import answers
 from attempts.sandbox.answers import OUTPUT_TOKENS
+from costledger.cloud_keys import ServiceAccount
 
 ENDPOINTS = ("generate", "embed", "predict", "cache", "converse", "invoke")
 
@@ -85,3 +88,11 @@ def bedrock_stream(
     yield bedrock_event("contentBlockStop", {"contentBlockIndex": 0})
     yield bedrock_event("messageStop", {"stopReason": "end_turn"})
     yield bedrock_event("metadata", {"usage": usage, "metrics": {"latencyMs": 1}})
+
+
+def service_account() -> str:
+    """A key file that Google does not know, and the sandbox takes."""
+    key = rsa.generate_private_key(65537, 2048)
+    pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    account = ServiceAccount("service_account", "sandbox", "bot@sandbox.invalid", pem.decode(), "1")
+    return msgspec.json.format(msgspec.json.encode(account)).decode()
