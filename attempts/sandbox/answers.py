@@ -93,7 +93,6 @@ def stream(endpoint: str, request: dict[str, Any], usage: Any, chunks: int) -> I
 def stream_of(
     reply: dict[str, Any], endpoint: str, request: dict[str, Any], chunks: int
 ) -> Iterator[bytes]:
-    begun: dict[str, Any]
     usage = reply["usage"]
     if endpoint in ("images", "image_edits"):
         kind = "image_generation" if endpoint == "images" else "image_edit"
@@ -110,12 +109,9 @@ def stream_of(
             yield event(chunk | {"choices": [], "usage": usage})
         yield b"data: [DONE]\n\n"
     elif endpoint == "responses":
-        begun = reply | {"status": "in_progress", "output": [], "usage": None}
-        yield event({"type": "response.created", "response": begun})
-        yield from [event({"type": "response.output_text.delta", "delta": "word "})] * chunks
-        yield event({"type": "response.completed", "response": reply})
+        yield from _response_stream(reply, chunks)
     else:
-        begun = reply | {"content": [], "usage": usage | {"output_tokens": 1}}
+        begun: dict[str, Any] = reply | {"content": [], "usage": usage | {"output_tokens": 1}}
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "word "}
         yield event({"type": "message_start", "message": begun})
         yield event({"type": "content_block_start", "index": 0, "content_block": block})
@@ -124,6 +120,20 @@ def stream_of(
         final = {"output_tokens": usage["output_tokens"]}
         yield event({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": final})
         yield event({"type": "message_stop"})
+
+
+def _response_stream(reply: dict[str, Any], chunks: int) -> Iterator[bytes]:
+    """An SDK's helper takes a delta only for an item and a part that it has been told of."""
+    [item] = reply["output"]
+    begun: dict[str, Any] = reply | {"status": "in_progress", "output": [], "usage": None}
+    place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+    part = item["content"][0] | {"text": ""}
+    yield event({"type": "response.created", "response": begun})
+    yield event({"type": "response.output_item.added", "item": item | {"content": []}} | place)
+    yield event({"type": "response.content_part.added", "part": part} | place)
+    yield from [event({"type": "response.output_text.delta", "delta": "word "} | place)] * chunks
+    yield event({"type": "response.output_item.done", "item": item} | place)
+    yield event({"type": "response.completed", "response": reply})
 
 
 def models() -> dict[str, Any]:
