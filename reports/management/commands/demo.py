@@ -1,15 +1,17 @@
 import os
 import secrets
+import shlex
 import sys
 from argparse import ArgumentParser
 from typing import Any
 
+from attempts.protocols import PROTOCOLS
 from attempts.sandbox.server import Sandbox
 from costledger import keyring
 from costledger.cli import commands
 from costledger.runtime import server, startup
 from guilds import people, providers
-from reports.demo import sample
+from reports.demo import clouds, sample
 from reports.pages.snippets import curl_line
 
 HOST = "127.0.0.1"
@@ -36,14 +38,25 @@ class Command(commands.Command):
         operator.save()
         with Sandbox() as sandbox:
             key = sample.prepare(sandbox)
+            clouds.prepare(sandbox)
             curl = curl_line(url, key, providers.get_provider("sandbox-jev"), "jev-latest")
             greeting = (
                 f"The demo is at {url}/g/{sample.GUILD_ID}/\n"
                 f"and one with a self-hosted model at {url}/g/{sample.SELF_HOSTING_ID}/self-hosting\n"
                 f"Sign in as demo, with the password {password}\n\n"
-                f"Send a call, then reload the page:\n{curl}"
+                f"Send a call, then reload the page:\n{curl}\n\n"
+                f"Or use an official SDK, as in docs/sdks.md:\n{_sdk_exports(url, key)}"
             )
             server.serve(HOST, port, 1, on_ready=lambda: print(greeting, flush=True))
+
+
+def _sdk_exports(url: str, key: str) -> str:
+    lines = (
+        f"export {name}={shlex.quote(value)}"
+        for protocol in PROTOCOLS.values()
+        for name, value in protocol.sdk_settings(url, key, protocol.name).items()
+    )
+    return "\n".join(lines)
 
 
 def _restart_apart(port: int) -> None:
