@@ -2,13 +2,19 @@
 
 const POLL_MILLISECONDS = 2000;
 
+const helpOf = (input) => input.closest(".field").querySelector(".help");
+
 // An address and list prices are chosen only for a provider that is being added.
-function fitToChoice(form, presets) {
-  const { provider, base_url: address, list_prices: listPrices } = form.elements;
-  const preset = presets[provider.value];
-  address.placeholder = preset?.address ?? "";
-  address.closest(".field").hidden = address.disabled = !preset?.address;
-  listPrices.closest(".field").hidden = !preset?.listed;
+function fitToChoice(form, fittings, usualHelp) {
+  const { provider, secret, base_url: address, list_prices: listPrices } = form.elements;
+  const fitting = fittings[provider.value] ?? {};
+  helpOf(secret).textContent = `${fitting.secretHint ?? ""} ${usualHelp}`;
+  if (!address) return; // Only an operator has these fields.
+  address.placeholder = fitting.address ?? "";
+  address.required = !fitting.address;
+  address.closest(".field").hidden = address.disabled = !fitting.isNew;
+  helpOf(address).textContent = fitting.addressHint ?? "";
+  listPrices.closest(".field").hidden = !fitting.isListed;
 }
 
 async function awaitFirstCall(place) {
@@ -23,9 +29,10 @@ async function awaitFirstCall(place) {
   }
 }
 
-for (const data of document.querySelectorAll("script#presets")) {
+for (const data of document.querySelectorAll("script#fittings")) {
   const form = document.querySelector("[data-connect]");
-  const fit = () => fitToChoice(form, JSON.parse(data.textContent));
+  const usualHelp = helpOf(form.elements.secret).textContent;
+  const fit = () => fitToChoice(form, JSON.parse(data.textContent), usualHelp);
   form.elements.provider.addEventListener("change", fit);
   addEventListener("pageshow", fit); // After the browser has put back what was chosen.
   fit();

@@ -7,7 +7,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_http_methods
 
-from attempts.intake.sdk_settings import gateway_url, sdk_lines
+from attempts.intake.sdk_settings import gateway_url, preset_name, sdk_lines
 from costledger.errors import Invalid, NotFound
 from guilds import connecting, providers
 from guilds.access import Permission, Principal
@@ -15,6 +15,7 @@ from guilds.connecting import Connection, PresetChoice
 from guilds.models import Provider
 from guilds.pages.forms import Form
 from guilds.pages.views import guild_page, show
+from guilds.preset_hints import Hints, hints_for
 from guilds.presets import PRESETS, get_preset
 from reports.pages import snippets
 
@@ -43,11 +44,16 @@ class ConnectForm(Form):
     def choice(self) -> Provider | PresetChoice:
         return providers.get_provider(self.cleaned_data["provider"])
 
+    def fittings(self) -> dict[str, dict[str, Any]]:
+        """For the script that fits the form to each choice."""
+        return {
+            provider.name: {"secretHint": hints_for(preset_name(provider)).secret}
+            for provider in Provider.objects.all()
+        }
+
 
 class OperatorForm(ConnectForm):
-    base_url = forms.CharField(
-        label="Address", required=False, help_text="Only if it is not the usual one."
-    )
+    base_url = forms.CharField(label="Address", required=False, help_text=Hints().address)
     list_prices = forms.BooleanField(label="Use its list prices", required=False, initial=True)
 
     def choices(self) -> list[Any]:
@@ -66,11 +72,15 @@ class OperatorForm(ConnectForm):
             raise Invalid(f"{name} has its address. For another, choose under “Add a provider”.")
         return super().choice()
 
-    @property
-    def presets(self) -> dict[str, dict[str, Any]]:
-        """For the script that fits the form to the choice."""
-        return {
-            _PRESET + preset.name: {"address": preset.base_url, "listed": bool(preset.vendor)}
+    def fittings(self) -> dict[str, dict[str, Any]]:
+        return super().fittings() | {
+            _PRESET + preset.name: {
+                "isNew": True,
+                "isListed": bool(preset.vendor),
+                "address": preset.base_url,
+                "addressHint": hints_for(preset.name).address,
+                "secretHint": hints_for(preset.name).secret,
+            }
             for preset in PRESETS.values()
         }
 
@@ -123,6 +133,7 @@ def _connected(request: HttpRequest, connection: Connection) -> HttpResponse:
         connection=connection,
         provider=provider,
         settings="\n".join(f"export {line}" for line in sdk_lines(url, connection)),
+        advice=hints_for(preset_name(provider)).afterwards.format(provider=provider.name),
         model=model,
         curl=snippets.curl_line(gateway, connection.key, provider, model),
     )

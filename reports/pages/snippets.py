@@ -11,11 +11,12 @@ from guilds.models import Provider
 from pricing.rates.book import latest_rates
 
 PLACEHOLDER_MODEL = "MODEL"
+PLACEHOLDER_DEPLOYMENT = "DEPLOYMENT"
 _CHEAP_MODELS = {
     "openai": "gpt-4o-mini",
     "anthropic": "claude-haiku-4-5",
-    "gemini": "gemini-2.5-flash-lite",
-    "vertex": "gemini-2.5-flash-lite",
+    "gemini": "gemini-3.5-flash-lite",
+    "vertex": "gemini-3.5-flash-lite",
     "bedrock": "us.amazon.nova-micro-v1:0",
     "voyage": "voyage-3.5-lite",
     "openrouter": "openai/gpt-4o-mini",
@@ -29,6 +30,8 @@ def server_url(request: HttpRequest) -> str:
 def model_to_try(guild_id: str, provider: Provider) -> str:
     if known := _CHEAP_MODELS.get(provider.preset) or PROTOCOLS[provider.protocol].default_model:
         return known
+    if provider.protocol == "azure":  # Its calls name a deployment, which a rate need not.
+        return min(provider.aliases, default=PLACEHOLDER_DEPLOYMENT)
     rate = latest_rates(guild_id).first()
     return rate.model if rate else PLACEHOLDER_MODEL
 
