@@ -2,6 +2,7 @@ from django.db import models
 
 from attempts.limits.models import DayCount
 from costledger.db.fields import ExactField, PortableUuidField, VerbatimField
+from costledger.db.ordering import ExactIndex
 from guilds.tenancy import TenantModel
 
 
@@ -69,8 +70,12 @@ class Attempt(BucketedModel):
         constraints = [models.UniqueConstraint(fields=["uuid", "guild"], name="attempt_once")]
         indexes = [
             models.Index(fields=["guild", "started_at", "uuid"], name="attempts_by_time"),
-            # A filter is first resolved to buckets, so this one index serves them all.
-            models.Index(fields=["guild", "bucket", "started_at"], name="attempts_by_bucket"),
+            # A filter is first resolved to buckets and days, so this one index serves them all.
+            # Within those, it finds the dearest attempts and those that are not covered.
+            ExactIndex(
+                fields=["guild", "bucket", "day", "covered", "cost_micros", "id"],
+                name="attempts_by_bucket",
+            ),
             models.Index(fields=["correlation_id"], name="attempts_by_correlation"),
             models.Index(
                 fields=["guild", "completed_at", "started_at"],
@@ -103,9 +108,36 @@ class Total(BucketedModel):
     cost_micros = ExactField()
     hold_micros = ExactField()
 
+    # How many of the attempts are in the sums below and in `HourTotal`. See `itemizing`.
+    itemized = models.BigIntegerField(default=0)
+    input_exact = ExactField(default=0)
+    output_exact = ExactField(default=0)
+    cache_read_exact = ExactField(default=0)
+    cache_write_exact = ExactField(default=0)
+    cache_saved_exact = ExactField(default=0)
+
     class Meta(BucketedModel.Meta):
         db_table = "usage_totals"
         indexes = [models.Index(fields=["day"], name="totals_by_day")]
+
+
+class HourTotal(BucketedModel):
+    """The sum of those of a bucket's ended attempts that began in one hour of the day."""
+
+    pk = models.CompositePrimaryKey("guild", "day", "bucket", "hour")
+    hour = models.SmallIntegerField()
+    attempts = models.BigIntegerField()
+    covered = models.BigIntegerField()
+    usage_known = models.BigIntegerField()
+    costed = models.BigIntegerField()
+    input_known = models.BigIntegerField()
+    output_known = models.BigIntegerField()
+    input_tokens = ExactField()
+    output_tokens = ExactField()
+    cost_micros = ExactField()
+
+    class Meta(BucketedModel.Meta):
+        db_table = "usage_hour_totals"
 
 
 class LineTotal(BucketedModel):

@@ -76,7 +76,8 @@ def _one_by_one(
         earliest.setdefault(row.bucket, max(rate.effective_at, clock.midnight(row.day)))
     for since in set(earliest.values()):
         buckets = [bucket for bucket, start in earliest.items() if start == since]
-        for attempt in read_attempts(attempts.filter(bucket__in=buckets, started_at__gte=since)):
+        later = attempts.filter(bucket__in=buckets, day__gte=since.date(), started_at__gte=since)
+        for attempt in read_attempts(later):
             if found := rate_at(attempt, attempt.started_at):
                 priced, _, cost = Costing(with_rate(attempt, found), prices).priced(
                     attempt.completion
@@ -90,11 +91,11 @@ def _fillable(guild_id: str, unpriced: list[TotalRow], rate_at: _RateAt) -> Iter
     for row in unpriced:
         if rate := rate_at(row, clock.midnight(row.day)):
             yield row, rate
-        elif rate := rate_at(row, end := clock.midnight(row.day + clock.DAY)):
+        elif rate := rate_at(row, clock.midnight(row.day + clock.DAY)):
             while earlier := rate_at(row, rate.effective_at - timedelta(milliseconds=1)):
                 rate = earlier
             after = Attempt.objects.of(guild_id).filter(
-                bucket=row.bucket, started_at__gte=rate.effective_at, started_at__lt=end
+                bucket=row.bucket, day=row.day, started_at__gte=rate.effective_at
             )
             yield from ((part, rate) for part in aggregate(after))
 
