@@ -1,6 +1,5 @@
 """Sums for each group and currency. They come from running totals, so size does not slow them."""
 
-from collections import defaultdict
 from datetime import date
 from typing import Any, Literal
 
@@ -8,7 +7,7 @@ from django.db.models import F, Q, QuerySet, Sum
 from msgspec.structs import asdict
 
 from attempts.ledger.models import LegacyDay
-from attempts.ledger.tallies import Tally, dearest_keys, tally
+from attempts.ledger.tallies import Tally, tally
 from attempts.ledger.tracking import tracking_start
 from attempts.values.status import EstimateStatus
 from costledger import clock, wire
@@ -19,67 +18,18 @@ from costledger.wire import Body
 from guilds.models import Guild
 from pricing.money import micros_text
 from reports.usage.retrospective import Retrospective, retrospective_estimates
-from reports.usage.selection import Selection
-from reports.usage.units import EVERYTHING, UnitTally, unit_tallies
+from reports.usage.selection import COLUMNS, EVERYTHING, Dimension, Selection, key_text
+from reports.usage.units import UnitTally, unit_tallies
 
-Group = Literal[
-    "summary",
-    "day",
-    "model",
-    "provider",
-    "purpose",
-    "verification",
-    "outcome",
-    "key",
-    "task",
-    "analysisKind",
-]
-_NAMED_BY_CALLERS = ("model", "provider", "task")  # So there may be any number of them.
-
-
-def dearest_first(tallies: list[Tally]) -> list[Tally]:
-    """For a page. A key's unpriced attempts join its one priced row, and make that partial."""
-    by_key: dict[Any, list[Tally]] = defaultdict(list)
-    for each in tallies:
-        by_key[each.key].append(each)
-    for rows in by_key.values():
-        if len(rows) == 2 and not rows[1].currency:
-            rows[0].attempts += rows.pop().attempts
-    folded = [each for rows in by_key.values() for each in rows]
-    return sorted(
-        folded, key=lambda t: (not t.currency, t.currency, -(t.cost_micros or 0), -t.attempts)
-    )
+Group = Literal["summary", "day", Dimension]
 
 
 def _column_of(group: Group) -> str | None:
-    return {"summary": None, "analysisKind": "analysis_kind"}.get(group, group)
-
-
-def _rows(guild_id: str, selection: Selection) -> QuerySet[Any]:
-    return selection.attempts(guild_id) if selection.correlation_id else selection.totals(guild_id)
-
-
-def tallies_for(
-    guild_id: str, selection: Selection, group: Group, only: Q = EVERYTHING
-) -> list[Tally]:
-    return tally(_rows(guild_id, selection).filter(only), _column_of(group))
-
-
-def dearest_tallies(
-    guild_id: str, selection: Selection, group: Group, max_keys: int
-) -> tuple[list[Tally], int]:
-    """For a page: the tallies of the dearest keys, and how many keys are left out."""
-    column, rows = _column_of(group) or "guild_id", _rows(guild_id, selection)
-    keys = rows.values(column).distinct().count() if group in _NAMED_BY_CALLERS else 0
-    if keys <= max_keys:
-        return dearest_first(tallies_for(guild_id, selection, group)), 0
-    dearest = dearest_keys(rows, column, max_keys)
-    tallies = tallies_for(guild_id, selection, group, Q(**{f"{column}__in": dearest}))
-    return dearest_first(tallies), keys - len(dearest)
+    return None if group == "summary" else "day" if group == "day" else COLUMNS[group]
 
 
 class UnitSum(Body):
-    """Usage in a unit other than the common tokens. Its cost is part of the bucket's."""
+    """Usage in one unit, and its part of the cost."""
 
     unit: str
     quantity: str
@@ -128,11 +78,6 @@ class Breakdown(Report):
     next: NextKeys | None
 
 
-def key_text(key: Any) -> str:
-    """A group's key, as a filter takes it."""
-    return str(key).lower() if isinstance(key, bool) else str(key)
-
-
 def _bucket(t: Tally, units: list[UnitTally]) -> Bucket:
     sums = (t.input_tokens, t.output_tokens, t.cost_micros)
     input_tokens, output_tokens, cost = map(micros_text, sums)
@@ -157,9 +102,9 @@ def legacy_totals(guild_id: str, selection: Selection) -> Legacy:
     return Legacy(int(sums["all_calls"] or 0), str(sums["tokens"] or 0))
 
 
-def _is_covered(guild_id: str, selection: Selection) -> bool:
+def is_covered(guild_id: str, selection: Selection) -> bool:
     uncovered = Q(covered=False) if selection.correlation_id else Q(covered__lt=F("attempts"))
-    return not _rows(guild_id, selection).filter(uncovered).exists()
+    return not selection.rows(guild_id).filter(uncovered).exists()
 
 
 def report(guild: Guild, selection: Selection, group: Group) -> Report:
@@ -172,7 +117,7 @@ def breakdown(
 ) -> Breakdown:
     """The buckets of `limit` keys. All else describes the whole selection."""
     with snapshot():
-        only, following = _page_of_keys(_rows(guild.id, selection), group, after, limit)
+        only, following = _page_of_keys(selection.rows(guild.id), group, after, limit)
         return Breakdown(**asdict(_report(guild, selection, group, only)), next=following)
 
 
@@ -197,14 +142,14 @@ def _page_of_keys(
 
 def _report(guild: Guild, selection: Selection, group: Group, only: Q) -> Report:
     start, end = map(clock.midnight, selection.days())
-    tallies = tallies_for(guild.id, selection, group, only)
+    tallies = tally(selection.rows(guild.id).filter(only), _column_of(group))
     units = unit_tallies(guild.id, selection, _column_of(group), only)
     legacy, tracked_from = legacy_totals(guild.id, selection), tracking_start(guild)
     return Report(
         start=clock.format_time(start),
         end=clock.format_time(end),
         tracking_start=clock.format_time(tracked_from),
-        partial=start < tracked_from or legacy.calls > 0 or not _is_covered(guild.id, selection),
+        partial=start < tracked_from or legacy.calls > 0 or not is_covered(guild.id, selection),
         legacy=legacy,
         buckets=[_bucket(each, units.get((each.key, each.currency), [])) for each in tallies],
         retrospective=retrospective_estimates(guild.id, selection),

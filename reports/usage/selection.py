@@ -1,14 +1,15 @@
 """Which attempts a report is about: a range of UTC days, and filters."""
 
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, get_args
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from msgspec.structs import replace
 
-from attempts.ledger.models import Attempt, LineTotal, Total
+from attempts.ledger.models import Attempt, HourTotal, LineTotal, Total
 from attempts.values.completion import PENDING
-from attempts.values.reservation import AnalysisKind, Purpose
+from attempts.values.reservation import AnalysisKind, Purpose, Role
 from costledger import clock, wire
 from costledger.errors import Invalid
 
@@ -17,7 +18,17 @@ Outcome = Literal["success", "failure", "uncertain", "reserved", "dispatching", 
 # Empty matches the attempts that have none.
 OptionalLabel = Annotated[str, wire.printable(64, min_length=0)]
 
-_DIMENSIONS = ("model", "provider", "purpose", "verification", "key", "task", "analysis_kind")
+Dimension = Literal[
+    "model", "task", "key", "provider", "purpose", "role", "outcome", "verification", "analysisKind"
+]
+COLUMNS: dict[Dimension, str] = {name: name for name in get_args(Dimension)}
+COLUMNS["analysisKind"] = "analysis_kind"
+EVERYTHING = Q()
+
+
+def key_text(key: Any) -> str:
+    """A dimension's value, as a filter takes it."""
+    return str(key).lower() if isinstance(key, bool) else str(key)
 
 
 class Selection(wire.Body, kw_only=True):
@@ -31,9 +42,17 @@ class Selection(wire.Body, kw_only=True):
     outcome: Outcome | None = None
     key: OptionalLabel | None = None
     task: OptionalLabel | None = None
-    analysis_kind: AnalysisKind | None = None
+    role: Literal[Role, ""] | None = None
+    analysis_kind: Literal[AnalysisKind, ""] | None = None
+    currency: wire.Currency | None = None
     correlation_id: UUID | None = None
     scan_id: UUID | None = None
+
+    def __post_init__(self) -> None:
+        self.currency = self.currency and self.currency.upper()
+
+    def between(self, start: date, end: date) -> Self:
+        return replace(self, range="custom", start=start, end=end)
 
     def days(self) -> tuple[date, date]:
         """The first day, and the day after the last."""
@@ -55,14 +74,25 @@ class Selection(wire.Body, kw_only=True):
         return self.start, self.end
 
     def filters(self) -> dict[str, Any]:
-        given = {name: getattr(self, name) for name in (*_DIMENSIONS, "scan_id")}
-        if self.outcome:
-            given["outcome__in"] = PENDING if self.outcome == "pending" else [self.outcome]
+        given = {name: getattr(self, name) for name in (*COLUMNS.values(), "scan_id")}
+        if self.outcome == "pending":
+            given |= {"outcome": None, "outcome__in": PENDING}
+        if self.currency:  # An attempt with no rate might be billed in any.
+            given["currency__in"] = (self.currency, "")
         return {name: value for name, value in given.items() if value is not None}
 
     def totals(self, guild_id: str) -> QuerySet[Total]:
         start, end = self.days()
         totals = Total.objects.of(guild_id).filter(day__gte=start, day__lt=end, attempts__gt=0)
+        return totals.filter(**self.filters())
+
+    def rows(self, guild_id: str) -> QuerySet[Any]:
+        """What to sum. Running totals know nothing of correlations."""
+        return self.attempts(guild_id) if self.correlation_id else self.totals(guild_id)
+
+    def hour_totals(self, guild_id: str) -> QuerySet[HourTotal]:
+        start, end = self.days()
+        totals = HourTotal.objects.of(guild_id).filter(day__gte=start, day__lt=end, attempts__gt=0)
         return totals.filter(**self.filters())
 
     def line_totals(self, guild_id: str) -> QuerySet[LineTotal]:

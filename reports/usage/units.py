@@ -12,9 +12,8 @@ from attempts.ledger.queries import read_attempts
 from costledger.db.fields import ExactSum
 from pricing.money import round_to_micros, to_decimal_string
 from pricing.units import COMMON, UNITS, Unit
-from reports.usage.selection import Selection
+from reports.usage.selection import EVERYTHING, Selection
 
-EVERYTHING = Q()
 _SUMS = ("thousandths", "lines", "priced", "cost_exact")
 
 
