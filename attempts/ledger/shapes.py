@@ -1,6 +1,7 @@
 """Attempts as the API reads and writes them."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Annotated, Any, Self
 from uuid import UUID
 
@@ -44,6 +45,13 @@ def completion_of(item: FinalizeItem | RecordItem) -> Completion:
     return Completion(item.outcome, item.error or "", usage, item.served_model or "")
 
 
+def duration_ms(attempt: AttemptRow) -> int | None:
+    """From its reservation to its result. One that is recorded afterwards ends as it starts."""
+    if not (attempt.claim and attempt.completed_at) or attempt.completed_at == attempt.started_at:
+        return None
+    return (attempt.completed_at - attempt.started_at) // timedelta(milliseconds=1)
+
+
 class AttemptJson(Body, gc=False):
     id: UUID
     correlation_id: UUID
@@ -66,6 +74,7 @@ class AttemptJson(Body, gc=False):
     max_output_tokens: int | None
     started_at: str
     completed_at: str | None
+    duration_ms: Annotated[int | None, Meta(description="Null if it was recorded afterwards.")]
     outcome: str
     error: str | None
     input_tokens: int | None
@@ -113,6 +122,7 @@ class AttemptJson(Body, gc=False):
             max_output_tokens=attempt.max_output_tokens,
             started_at=clock.format_time(attempt.started_at),
             completed_at=clock.format_time(attempt.completed_at) if attempt.completed_at else None,
+            duration_ms=duration_ms(attempt),
             outcome=attempt.outcome,
             error=attempt.error or None,
             input_tokens=attempt.input_tokens,

@@ -13,8 +13,8 @@ from costledger.wire import Body
 from guilds.access import Permission
 from guilds.api import GuildApiView, route
 from reports.usage import export, listing
+from reports.usage.attempt_selection import PagedSelection
 from reports.usage.buckets import Breakdown, Group, Report, breakdown, report
-from reports.usage.listing import PagedSelection
 from reports.usage.selection import Selection
 
 
@@ -72,7 +72,10 @@ class BreakdownView(GuildApiView):
 class AttemptsView(GuildApiView):
     @route(Permission.VIEW, AttemptPage, query=AttemptsQuery)
     def get(self, request: Request, guild: str) -> Response:
-        """Newest first. Pass the two values of `next` to get the following page."""
+        """Pass the two values of `next` to get the following page.
+
+        `sort=cost` lists the attempts that have a cost, in one currency.
+        """
         rows, cursor = listing.page(guild, self.query, self.query.cursor(), self.query.limit)
         following = NextPage(clock.format_time(cursor.started_at), cursor.id) if cursor else None
         return Response(AttemptPage(AttemptJson.of_each(rows), following))

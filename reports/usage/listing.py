@@ -1,11 +1,10 @@
-"""Attempts a page at a time, newest first by (start, id)."""
+"""Attempts a page at a time: the newest first by (start, id), or the dearest."""
 
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from typing import NamedTuple
-from uuid import UUID
 
 from django.db.models import QuerySet, Sum
 
@@ -14,8 +13,10 @@ from attempts.ledger.queries import read_attempts
 from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.db.transactions import snapshot
-from costledger.errors import Invalid
-from reports.usage.selection import Selection
+from reports.usage.attempt_selection import AttemptSelection, Cursor
+from reports.usage.dearest import dearest
+from reports.usage.problems import PROBLEMS
+from reports.usage.rankings import in_one_currency
 
 # A day with more matches than this is read in order of time. Fewer are found by their buckets.
 FEW_MATCHES = 5000
@@ -23,26 +24,9 @@ FEW_MATCHES = 5000
 PIECE_ROWS = 500
 
 
-class Cursor(NamedTuple):
-    started_at: datetime
-    id: UUID
-
-
 class Page(NamedTuple):
     rows: list[AttemptRow]
     next: Cursor | None
-
-
-class PagedSelection(Selection, kw_only=True):
-    before: str | None = None
-    before_id: UUID | None = None
-
-    def cursor(self) -> Cursor | None:
-        if self.before is None and self.before_id is None:
-            return None
-        if self.before is None or self.before_id is None:
-            raise Invalid("before and beforeId go together.")
-        return Cursor(clock.parse_time(self.before, "before"), self.before_id)
 
 
 @dataclass
@@ -54,26 +38,22 @@ class _Stretch:
     matches: int = 0
 
 
-def page(guild_id: str, selection: Selection, before: Cursor | None, limit: int) -> Page:
-    attempts = selection.attempts(guild_id)
-    if before:
-        attempts = attempts.filter(started_at__lte=before.started_at).exclude(
-            started_at=before.started_at, uuid__gte=before.id
-        )
-    if selection.correlation_id:
-        rows = _newest_of_few(attempts, limit + 1)
-    elif selection.filters():
+def page(guild_id: str, selection: AttemptSelection, before: Cursor | None, limit: int) -> Page:
+    if selection.sort == "cost":
         with snapshot():
-            rows = _filtered(attempts, selection.totals(guild_id), before, limit + 1)
+            rows = dearest(guild_id, in_one_currency(guild_id, selection), before, limit + 1)
     else:
-        rows = _newest(attempts, limit + 1)
+        rows = _in_order_of_time(guild_id, selection, before, limit + 1)
     if len(rows) <= limit:
         return Page(rows, None)
     return Page(rows[:limit], Cursor(rows[limit - 1].started_at, rows[limit - 1].uuid))
 
 
 def pieces(
-    guild_id: str, selection: Selection, before: Cursor | None = None, limit: int = sys.maxsize
+    guild_id: str,
+    selection: AttemptSelection,
+    before: Cursor | None = None,
+    limit: int = sys.maxsize,
 ) -> Iterator[Page]:
     """Up to `limit` attempts, a few at a time. There is always a first piece."""
     while True:
@@ -82,6 +62,24 @@ def pieces(
         before, limit = piece.next, limit - len(piece.rows)
         if before is None or not limit:
             return
+
+
+def _in_order_of_time(
+    guild_id: str, selection: AttemptSelection, before: Cursor | None, count: int
+) -> list[AttemptRow]:
+    attempts, totals = selection.attempts(guild_id), selection.totals(guild_id)
+    if before:
+        totals = totals.filter(day__lte=before.started_at.date())
+        attempts = attempts.filter(started_at__lte=before.started_at).exclude(
+            started_at=before.started_at, uuid__gte=before.id
+        )
+    if selection.names_few:
+        return _newest_of_few(attempts, count)
+    if not (selection.filters() or selection.problem):
+        return _newest(attempts, count)
+    matches = PROBLEMS[selection.problem].at_most if selection.problem else "attempts"
+    with snapshot():
+        return _filtered(attempts, totals, Sum(matches), count)
 
 
 def _newest(attempts: QuerySet[Attempt], count: int) -> list[AttemptRow]:
@@ -96,30 +94,30 @@ def _newest_of_few(attempts: QuerySet[Attempt], count: int) -> list[AttemptRow]:
 
 
 def _filtered(
-    attempts: QuerySet[Attempt], totals: QuerySet[Total], before: Cursor | None, count: int
+    attempts: QuerySet[Attempt], totals: QuerySet[Total], matches: Sum, count: int
 ) -> list[AttemptRow]:
-    if before:
-        totals = totals.filter(day__lte=before.started_at.date())
     rows: list[AttemptRow] = []
-    for stretch in _stretches(totals, count):
-        within = attempts.filter(
-            started_at__gte=clock.midnight(stretch.first),
-            started_at__lt=clock.midnight(stretch.last + clock.DAY),
-        )
+    for stretch in _stretches(totals, matches, count):
         if stretch.matches > FEW_MATCHES:
+            within = attempts.filter(
+                started_at__gte=clock.midnight(stretch.first),
+                started_at__lt=clock.midnight(stretch.last + clock.DAY),
+            )
             rows += _newest(within, count - len(rows))
         else:
             in_stretch = totals.filter(day__range=(stretch.first, stretch.last))
             buckets = set(in_stretch.values_list("bucket", flat=True))
-            rows += _newest_of_few(within.filter(bucket__in=buckets), count - len(rows))
+            days = clock.days(stretch.first, stretch.last + clock.DAY)
+            few = attempts.filter(bucket__in=buckets, day__in=days)
+            rows += _newest_of_few(few, count - len(rows))
         if len(rows) == count:
             break
     return rows
 
 
-def _stretches(totals: QuerySet[Total], count: int) -> Iterator[_Stretch]:
+def _stretches(totals: QuerySet[Total], matching: Sum, count: int) -> Iterator[_Stretch]:
     stretch = None
-    for day, its_attempts in totals.values_list("day").annotate(Sum("attempts")).order_by("-day"):
+    for day, its_attempts in totals.values_list("day").annotate(count=matching).order_by("-day"):
         matches = int(its_attempts)
         if stretch and (stretch.matches >= count or stretch.matches + matches > FEW_MATCHES):
             yield stretch
