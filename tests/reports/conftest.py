@@ -1,0 +1,3 @@
+from tests.support.reports import ago, visit
+
+__all__ = ["ago", "visit"]
