@@ -35,3 +35,17 @@ def readable(micros: int) -> str:
 def micros_text(number: int | None) -> str | None:
     """For JSON, whose numbers cannot hold 38 digits."""
     return None if number is None else str(number)
+
+
+def places_for(largest_micros: int) -> int:
+    """The decimals for a column of amounts: three digits of its largest, and at least cents."""
+    return min(max(9 - len(str(abs(largest_micros))), 2), 6) if largest_micros else 2
+
+
+def fixed(micros: int, places: int) -> str:
+    """An amount in a column. One that is too small to show is not shown as zero."""
+    step = 10 ** (6 - places)
+    whole, fraction = divmod((abs(micros) + step // 2) // step, 10**places)
+    if micros and not (whole or fraction):
+        return f"<0.{1:0{places}}"
+    return f"{'-' if micros < 0 else ''}{whole:,}.{fraction:0{places}}"
