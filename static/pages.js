@@ -4,8 +4,6 @@ document.addEventListener("click", async ({ target }) => {
   for (const menu of document.querySelectorAll("details.menu[open]")) {
     if (!menu.contains(target)) menu.open = false;
   }
-  const day = target.closest("[data-link]");
-  if (day) location.assign(day.dataset.link);
   if (target.matches("[data-copy]")) {
     const text = target.previousElementSibling;
     getSelection().selectAllChildren(text);
