@@ -12,11 +12,12 @@ class Tab(NamedTuple):
     url_name: str
     label: str
     in_house: bool = False
+    takes_filters: bool = False
 
 
 TABS = (
-    Tab("usage", "Cost & Usage"),
-    Tab("attempts", "Attempts"),
+    Tab("usage", "Cost & Usage", takes_filters=True),
+    Tab("attempts", "Attempts", takes_filters=True),
     Tab("rates", "Rates", in_house=True),
     Tab("limits", "Limits", in_house=True),
     Tab("reconcile", "Reconcile", in_house=True),
@@ -24,6 +25,7 @@ TABS = (
     Tab("receipts", "Receipts"),
 )
 SETTINGS_TABS = (
+    Tab("setup", "Setup"),
     Tab("keys", "Keys", in_house=True),
     Tab("credentials", "Credentials", in_house=True),
     Tab("members", "Members"),
