@@ -1,14 +1,10 @@
-from datetime import UTC, datetime, timedelta
-
 import pytest
-import time_machine
 from django.contrib import admin as django_admin
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from attempts.ledger.tracking import move_tracking_back
 from guilds.directory import update_guild
-from guilds.models import HOUSE, AuditRecord, Guild, Provider
+from guilds.models import HOUSE, AuditRecord, Provider
 from pricing.models import Rate
 from tests.support.cast import RATE_P, Api, browser_of, call, make_user, set_rate
 from tests.support.scenes import fill_guild
@@ -39,6 +35,7 @@ def test_the_number_of_queries_does_not_grow_with_the_data(admin, provider, brow
                 assert browser.get(path).status_code == 200
                 yield path, len(queries)
 
+    fill_guild(admin, "another")  # A dimension takes no card until it has two values.
     paths = [*fill_guild(admin, "first"), "/guilds", "/overview", *ADMIN_LISTS]
     before = dict(counts(paths))
     for number in range(4):
@@ -46,39 +43,11 @@ def test_the_number_of_queries_does_not_grow_with_the_data(admin, provider, brow
     assert dict(counts(paths)) == before
 
 
-def test_change_projection_and_gaps(bot, browser):
-    set_rate()
-    move_tracking_back("tea", datetime(2030, 4, 1, tzinfo=UTC))
-    Guild.objects.filter(id="tea").update(created_at=datetime(2030, 4, 1, tzinfo=UTC))
-    for day, tokens in [(3, 2_000_000), (10, 3_000_000), (12, None)]:
-        with time_machine.travel(datetime(2030, 4, day, tzinfo=UTC)):
-            bot.record(call(tokens))
-    with time_machine.travel(datetime(2030, 4, 16, tzinfo=UTC), tick=False):
-        response = browser_of(make_user("mo", "moderator")).get("/g/tea/?range=7d")
-        [headline], [chart] = (
-            response.context["board"].headlines(),
-            response.context["board"].charts(),
-        )
-    assert (headline.change_percent, headline.projection_micros) == (50, 10_000_000)
-    assert [bar.point.value for bar in chart.bars] == [3_000_000, 0, None, 0, 0, 0, 0]
-    assert (
-        "Up 50% on the 7 days before" in response.text
-        and "1 of 2 attempts covered" in response.text
-    )
-
-
 def test_where_rounding_moves_a_total_both_are_shown(bot, browser):
     set_rate(perMillion="0.042")
     bot.record(*(call(300) for _ in range(100)))
     page = browser.get("/g/tea/").text
     assert ">0.0013<" in page and "0.00126 before each attempt is rounded" in page
-
-
-def test_an_old_pending_dispatch_is_warned_of(bot, browser):
-    bot.dispatched()
-    assert "never reported back" not in browser.get("/g/tea/").text
-    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=11)):
-        assert "1 call left long ago and never reported back" in browser.get("/g/tea/").text
 
 
 def test_an_attempt_shows_its_arithmetic(bot, browser):

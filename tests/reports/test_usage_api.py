@@ -94,6 +94,7 @@ def test_each_attempt_is_in_exactly_one_utc_day(bot, admin):
         ("verification", True, "true"),
         ("outcome", "failure", "failure"),
         ("task", "spam", "spam"),
+        ("role", "student", "student"),
         ("analysisKind", "image", "image"),
     ],
 )
@@ -128,6 +129,10 @@ def test_each_group_is_also_a_filter(bot, admin, group, value, key):
         "attempts?limit=101",
         "attempts?before=2027-01-01",
         "export?limit=10001",
+        "attempts?range=7d&hour=3",
+        "attempts?id=abc",
+        "series?range=7d&interval=hour",
+        "summary?problem=noRate",
     ],
 )
 def test_a_bad_query_is_a_400(admin, query):
@@ -249,3 +254,33 @@ def test_reports_do_not_read_the_attempts_table(bot, admin):
         statements = [query["sql"] for query in queries]
     assert any("usage_totals" in sql for sql in statements)
     assert not any("usage_attempts" in sql for sql in statements)
+
+
+@pytest.mark.parametrize(
+    ("query", "allowed"),
+    [
+        ("summary?range=year", "today"),
+        ("summary?outcome=ok", "success"),
+        ("summary?role=boss", "student"),
+        ("breakdown?group=mode", "analysisKind"),
+        ("attempts?sort=price", "cost, newest"),
+        ("attempts?utm_source=x", "correlationId"),
+    ],
+)
+def test_an_error_lists_what_is_allowed(admin, query, allowed):
+    assert allowed in admin.send("GET", f"/analytics/{query}").json()["detail"]
+
+
+def test_a_refused_item_lists_what_is_allowed(bot):
+    assert "rule_test" in bot.record(call(purpose="fun"))[0]["detail"]
+
+
+def test_only_the_csv_for_excel_has_its_mark_and_guards_labels_that_look_like_numbers(bot, admin):
+    labels = ["1234567890123456789", "007", "3-4", "1e5", "42", "日本語"]
+    bot.record(*(call(task=task) for task in labels))
+    download = browser_of(make_user("mo", "moderator")).get("/g/tea/attempts.csv")
+    text = b"".join(download.streaming_content).decode()
+    assert text.startswith("\ufeffid,") and text == command("export", "tea", "--excel")
+    assert {row["task"] for row in rows_of(text)} == {*(f"'{t}" for t in labels[:4]), *labels[4:]}
+    for plain in (admin.send("GET", "/analytics/export").text, command("export", "tea")):
+        assert plain.startswith("id,") and {row["task"] for row in rows_of(plain)} == set(labels)
