@@ -5,16 +5,18 @@ import uuid
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
+from itertools import product
 
 import httpx
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
 
-from attempts.ledger.models import Attempt
-from attempts.ledger.queries import aggregate
+from attempts.ledger.hour_totals import HOUR_MEASURES, HOURS, HourRow
+from attempts.ledger.models import Attempt, HourTotal, Total
 from attempts.ledger.steps import Record
-from attempts.ledger.totals import MEASURES, TOTALS
+from attempts.ledger.totals import ITEMS, MEASURES, TOTALS, ItemizedRow
+from attempts.ledger.tracking import move_tracking_back
 from attempts.ledger.transaction import commit
 from attempts.values.completion import Completion
 from attempts.values.reservation import Reservation
@@ -45,7 +47,7 @@ def record_traffic(guild_id):
         )
         ending = Completion(
             chance.choices(["success", "failure"], [9, 1])[0],
-            usage=Usage(chance.randrange(2000), 40),
+            usage=Usage() if task else Usage(chance.randrange(2000), 40),
         )
         at = start + timedelta(milliseconds=span * (number / SMALL) // timedelta(milliseconds=1))
         return Record(
@@ -61,7 +63,6 @@ def record_traffic(guild_id):
 
 def multiply(guild_id, times):
     """Copy all but the rare attempts in SQL, and add the copies to the running totals."""
-    totals = aggregate(Attempt.objects.of(guild_id).exclude(task="rare"))
     new_id = {
         "postgresql": "gen_random_uuid()",
         "mysql": "LOWER(HEX(RANDOM_BYTES(16)))",
@@ -82,10 +83,15 @@ def multiply(guild_id, times):
                 f"INSERT INTO usage_attempts ({', '.join(columns)})"
                 f" SELECT {', '.join(values)} FROM originals"
             )
-    for row in totals:
-        for measure in MEASURES:
+    for table, model, shape, measures in (
+        (TOTALS, Total, ItemizedRow, MEASURES + ITEMS),
+        (HOURS, HourTotal, HourRow, HOUR_MEASURES),
+    ):
+        stored = model.objects.of(guild_id).exclude(task="rare")
+        rows = [shape(*values) for values in stored.values_list(*shape.__struct_fields__)]
+        for row, measure in product(rows, measures):
             setattr(row, measure, getattr(row, measure) * (times - 1))
-    TOTALS.add(totals, MEASURES)
+        table.add(rows, measures)
 
 
 @contextmanager
@@ -129,6 +135,7 @@ def small_beside_large(rig, options):
     for guild_id in ("small", "large"):
         scene.add_guild(guild_id)
         record_traffic(guild_id)
+        move_tracking_back(guild_id, clock.midnight(clock.window_start()))
     with without_indexes():
         multiply("large", times)
     server = rig.serve()
@@ -138,7 +145,13 @@ def small_beside_large(rig, options):
         ("90-day daily report", "/api/g/{}/analytics/daily?range=90d"),
         ("90-day breakdown", "/api/g/{}/analytics/breakdown?range=90d&group=key"),
         ("Cost & Usage page", "/g/{}/?range=90d"),
+        ("Cost & Usage page with what changed", "/g/{}/?range=30d&by=key"),
+        ("Cost & Usage page by the hour", f"/g/{{}}/?start={clock.today() - clock.DAY}"),
         ("Attempts page", "/g/{}/attempts?range=90d"),
+        ("Attempts page by cost", "/g/{}/attempts?range=90d&sort=cost"),
+        ("Attempts page by cost, filtered", "/g/{}/attempts?range=7d&sort=cost&key=a"),
+        ("Attempts page of unknown usage", "/g/{}/attempts?range=90d&problem=unknownUsage"),
+        ("Search for an id", "/g/{}/attempts?range=90d&id=0123abcd"),
         ("Admin's list of attempts", "/admin/attempts/attempt/?q={}"),
     ):
         report(

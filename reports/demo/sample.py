@@ -3,15 +3,21 @@
 import random
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
+from msgspec.structs import asdict, replace
+
 from attempts.intake.backfill import Backfill, PastAttempt
+from attempts.ledger.steps import Record
+from attempts.ledger.transaction import LedgerTransaction
 from attempts.limits.caps import Limits
 from attempts.limits.editing import change_limits
 from attempts.limits.models import QuotaDay
 from attempts.limits.scopes import WholeGuild
 from attempts.sandbox.server import Sandbox
+from attempts.values.reservation import Purpose
+from attempts.values.rows import AttemptRow
 from costledger import clock, wire
 from costledger.wire import Changes
 from guilds import directory, keys, providers
@@ -49,16 +55,42 @@ _PRICES: dict[str, dict[str, Any]] = {
     },
     "sample-transcribe": {"lines": [RateLine("audioSeconds", "0.006", per=60)]},
 }
-# Weight, model, protocol, purpose, key, and the usual input and output tokens.
+
+
+class _Traffic(NamedTuple):
+    weight: int
+    model: str
+    protocol: str
+    purpose: Purpose
+    key: str
+    task: str
+    usual_input: int = 0
+    usual_output: int = 0
+
+
 _TRAFFIC = (
-    (70, "jev-latest", "jev", "moderation", "moderation-bot", 900, 40),
-    (5, "jev-latest", "jev", "rule_test", "rule-editor", 400, 40),
-    (17, "sample-small", "openai", "general", "help-bot", 6000, 500),
-    (7, "sample-large", "anthropic", "general", "help-bot", 9000, 700),
-    (3, "sample-transcribe", "openai", "moderation", "moderation-bot", 0, 0),
-    (4, "gpt-4o-mini", "openai", "general", "help-bot", 3000, 400),  # At its list price.
-    (1, "sample-preview", "openai", "general", "help-bot", 2000, 300),
+    _Traffic(70, "jev-latest", "jev", "moderation", "moderation-bot", "check-message", 9000, 40),
+    _Traffic(5, "jev-latest", "jev", "rule_test", "rule-editor", "check-message", 400, 40),
+    _Traffic(30, "sample-small", "openai", "general", "help-bot", "answer", 18_000, 900),
+    _Traffic(6, "sample-large", "anthropic", "general", "help-bot", "answer", 4000, 500),
+    _Traffic(3, "sample-large", "anthropic", "general", "help-bot", "summarize", 5000, 400),
+    _Traffic(6, "sample-transcribe", "openai", "moderation", "moderation-bot", "check-voice"),
+    # At its list price.
+    _Traffic(12, "gpt-4o-mini", "openai", "general", "help-bot", "translate", 9000, 3000),
 )
+_UNPRICED = _Traffic(0, "sample-preview", "openai", "general", "help-bot", "answer", 2000, 300)
+# A spike to find the cause of: one afternoon, summaries were given whole channels to read.
+_SPIKE = _Traffic(0, "sample-large", "anthropic", "general", "help-bot", "summarize", 60_000, 400)
+_SPIKE_DAYS_AGO = 5
+
+
+class _Timed(Record, kw_only=True):
+    """A call that is recorded afterwards has no duration, and these stand for live ones."""
+
+    def apply(self, ledger: LedgerTransaction) -> AttemptRow:
+        ended = super().apply(ledger)
+        took = timedelta(milliseconds=120 + self.id.int % 300 + 7 * (ended.output_tokens or 0))
+        return ledger.put(ended, replace(ended, completed_at=ended.started_at + took), alert=False)
 
 
 def prepare(sandbox: Sandbox) -> str:
@@ -78,7 +110,9 @@ def prepare(sandbox: Sandbox) -> str:
         d for d in clock.days(clock.window_start(), clock.today() + clock.DAY) if d not in filled
     ]
     now = clock.format_time(clock.now() - timedelta(minutes=1))
-    backfill.commit([backfill.step(a) for day in days for a in _day(day) if a.started_at < now])
+    past = [each for day in days for each in _day(day) if each.started_at < now]
+    records: Any = map(backfill.step, past)
+    backfill.commit([_Timed(**asdict(record)) for record in records])
     if not Guild.objects.filter(id=SELF_HOSTING_ID).exists():
         guild = directory.create_guild(
             SELF_HOSTING_ID, "Self-hosting sample", ACTOR, simulated=True
@@ -99,7 +133,7 @@ def _create_guild() -> None:
         )
         revise(GUILD_ID, terms, 0, ACTOR)
     schedule_a_price_cut(GUILD_ID, "sample-large", ACTOR)
-    budget = Changes.of(Limits, currency="USD", monthly_budget="15")
+    budget = Changes.of(Limits, currency="USD", monthly_budget="25")
     change_limits(Principal.operator(GUILD_ID, ACTOR), WholeGuild(GUILD_ID), budget)
 
 
@@ -107,16 +141,17 @@ def _day(day: date) -> Iterator[PastAttempt]:
     chance = random.Random(day.toordinal())
     age = (clock.today() - day).days
     volume = (110 - age / 2) * (1.35 if day.weekday() >= 5 else 1) * chance.uniform(0.8, 1.2)
-    for _ in range(round(volume)):
-        yield from _request(
-            chance, clock.midnight(day) + timedelta(seconds=chance.randrange(86_000))
-        )
+    midnight, weights = clock.midnight(day), [each.weight for each in _TRAFFIC]
+    for traffic in chance.choices(_TRAFFIC, weights, k=round(volume)):
+        seconds = int(chance.triangular(0, 86_000, 68_000))
+        yield from _request(chance, traffic, midnight + timedelta(seconds=seconds))
+    unusual = {_SPIKE_DAYS_AGO: [_SPIKE] * 5, 2: [_UNPRICED] * 3, 16: [_UNPRICED] * 2}
+    for traffic in unusual.get(age, ()):
+        yield from _request(chance, traffic, midnight + timedelta(hours=chance.uniform(14, 16)))
 
 
-def _request(chance: random.Random, at: datetime) -> Iterator[PastAttempt]:
-    [(_, model, protocol, purpose, key, inputs, outputs)] = chance.choices(
-        _TRAFFIC, [weight for weight, *_ in _TRAFFIC]
-    )
+def _request(chance: random.Random, traffic: _Traffic, at: datetime) -> Iterator[PastAttempt]:
+    _, model, protocol, purpose, key, task, inputs, outputs = traffic
     correlation_id = UUID(int=chance.getrandbits(128), version=4)
     usage = _usage(chance, model, inputs, outputs)
 
@@ -126,7 +161,8 @@ def _request(chance: random.Random, at: datetime) -> Iterator[PastAttempt]:
             correlation_id=correlation_id,
             model=model,
             provider=f"sandbox-{protocol}",
-            purpose=purpose,  # type: ignore[arg-type]
+            purpose=purpose,
+            task=task,
             key=key,
             rule_ids=["spam", "scam"] if protocol == "jev" else [],
             analysis_kind="text" if protocol == "jev" else None,
@@ -136,11 +172,11 @@ def _request(chance: random.Random, at: datetime) -> Iterator[PastAttempt]:
         )
 
     trouble = chance.random()
-    if trouble < 0.005:
+    if trouble < 0.001:
         yield attempt(0, "uncertain", error="timeout")
-    elif trouble < 0.02:
+    elif trouble < 0.003:
         yield attempt(0, "failure", error="http_529")
-    yield attempt(1, "success", usage=usage, retry=int(trouble < 0.02))
+    yield attempt(1, "success", usage=usage, retry=int(trouble < 0.003))
     if purpose == "moderation" and chance.random() < 0.08:
         yield attempt(2, "success", usage=usage, verification=True)
 
@@ -159,6 +195,6 @@ def _usage(chance: random.Random, model: str, inputs: int, outputs: int) -> Usag
         usage["serviceTier"] = "flex"
     if model == "sample-large" and chance.random() < 0.25:
         usage["webSearches"] = chance.randint(1, 3)
-    if model == "sample-large" and chance.random() < 0.03:
+    if model == "sample-large" and chance.random() < 0.005:
         usage["codeExecutions"] = 1  # It has no price, which shows a gap.
     return wire.convert(usage, UsageJson)
