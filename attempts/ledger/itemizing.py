@@ -7,6 +7,7 @@ Commits keep both. Totals from an earlier release lack them until `catch_up` has
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
+from operator import itemgetter
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -61,11 +62,10 @@ def _less(
 ) -> list[Row]:
     rows = dict(wanted)
     names = (*Dimensions.__struct_fields__, *by)
-    for values in stored.values_list(*names, *sums):
-        key = (*values[:3], *values[len(names) - len(by) : len(names)])
-        row = rows.get(key) or shape(*values[: len(names)])
-        kept = zip(sums, values[len(names) :], strict=True)
-        rows[key] = replace(row, **{name: getattr(row, name) - amount for name, amount in kept})
+    for kept in stored.values(*names, *sums):
+        key = itemgetter("guild_id", "day", "bucket", *by)(kept)
+        row = rows.get(key) or shape(*itemgetter(*names)(kept))
+        rows[key] = replace(row, **{name: getattr(row, name) - kept[name] for name in sums})
     return [row for row in rows.values() if any(getattr(row, name) for name in sums)]
 
 

@@ -71,9 +71,10 @@ class Attempt(BucketedModel):
         indexes = [
             models.Index(fields=["guild", "started_at", "uuid"], name="attempts_by_time"),
             # A filter is first resolved to buckets and days, so this one index serves them all.
-            # Within those, it finds the dearest attempts and those that are not covered.
+            # Within those, it finds the dearest attempts and those that are not covered. With the
+            # guild first, planners would take it for queries that it cannot narrow.
             ExactIndex(
-                fields=["guild", "bucket", "day", "covered", "cost_micros", "id"],
+                fields=["bucket", "guild", "day", "covered", "cost_micros", "id"],
                 name="attempts_by_bucket",
             ),
             models.Index(fields=["correlation_id"], name="attempts_by_correlation"),

@@ -114,7 +114,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="attempt",
             index=costledger.db.ordering.ExactIndex(
-                fields=["guild", "bucket", "day", "covered", "cost_micros", "id"],
+                fields=["bucket", "guild", "day", "covered", "cost_micros", "id"],
                 name="attempts_by_bucket",
             ),
         ),

@@ -12,7 +12,7 @@ from attempts.ledger.queries import overdue_attempts
 from costledger import clock, wire
 from costledger.errors import Invalid
 from reports.usage.problems import PROBLEMS, Problem
-from reports.usage.selection import Selection
+from reports.usage.selection import Selection, found_by_id
 
 IdStart = Annotated[
     str,
@@ -44,28 +44,35 @@ class AttemptSelection(Selection, kw_only=True):
         totals = super().totals(guild_id)
         return totals.filter(PROBLEMS[self.problem].in_totals) if self.problem else totals
 
+    def span(self) -> tuple[datetime, datetime]:
+        since, until = map(clock.midnight, self.days())
+        if self.hour is None:
+            return since, until
+        if until - since != clock.DAY:
+            raise Invalid("hour goes with a range of one day.")
+        return since + timedelta(hours=self.hour), since + timedelta(hours=self.hour + 1)
+
     def attempts(self, guild_id: str) -> QuerySet[Attempt]:
-        start, end = self.days()
-        attempts = self._with_id(guild_id, self.id) if self.id else super().attempts(guild_id)
-        if self.hour is not None:
-            if end - start != clock.DAY:
-                raise Invalid("hour goes with a range of one day.")
-            since = clock.midnight(start) + timedelta(hours=self.hour)
-            attempts = attempts.filter(
-                started_at__gte=since, started_at__lt=since + timedelta(hours=1)
-            )
+        since, until = self.span()
+        return self.at_any_time(guild_id).filter(started_at__gte=since, started_at__lt=until)
+
+    def at_any_time(self, guild_id: str) -> QuerySet[Attempt]:
+        """Any bound on the start draws a planner to the index of time, so a list adds its own."""
+        attempts = Attempt.objects.of(guild_id)
+        if self.names_few:
+            attempts = found_by_id(guild_id, self._named())
         if self.problem == "overdue":
-            attempts &= overdue_attempts(guild_id, clock.midnight(start))
+            attempts &= overdue_attempts(guild_id, self.span()[0])
+        attempts = attempts.filter(**self.filters())
         return attempts.filter(PROBLEMS[self.problem].in_attempts) if self.problem else attempts
 
-    def _with_id(self, guild_id: str, text: str) -> QuerySet[Attempt]:
-        digits, (start, end) = text.replace("-", ""), self.days()
+    def _named(self) -> Q:
+        named = Q(correlation_id=self.correlation_id) if self.correlation_id else Q()
+        if not self.id:
+            return named
+        digits = self.id.replace("-", "")
         span = UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))
-        # Apart from the guild, so that no planner prefers to walk all of its attempts.
-        named = Attempt.across_guilds.filter(Q(uuid__range=span) | Q(correlation_id__range=span))
-        found = Attempt.objects.of(guild_id).filter(pk__in=named.values("pk"), **self.filters())
-        found = found.filter(day__gte=start, day__lt=end)
-        return found.filter(correlation_id=self.correlation_id) if self.correlation_id else found
+        return named & (Q(uuid__range=span) | Q(correlation_id__range=span))
 
 
 class PagedSelection(AttemptSelection, kw_only=True):

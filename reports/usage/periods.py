@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet, Sum
 
-from attempts.ledger.models import LegacyDay
+from attempts.ledger.models import Attempt, LegacyDay
 from attempts.ledger.tallies import tally_by
 from attempts.ledger.tracking import tracking_start
 from costledger import clock
@@ -77,7 +77,9 @@ def _after(guild_id: str, selection: Selection, cut: datetime) -> Weighted:
     unfiltered = Selection().between(cut.date(), cut.date() + clock.DAY).hour_totals(guild_id)
     busy = unfiltered.filter(hour=cut.hour).aggregate(count=Sum("attempts", default=0))["count"]
     if busy <= MAX_CUT_ONE_BY_ONE:
-        rest = selection.attempts(guild_id).filter(started_at__gt=cut, started_at__lt=hour_end)
+        rest = Attempt.objects.of(guild_id).filter(
+            started_at__gt=cut, started_at__lt=hour_end, **selection.filters()
+        )
         return [*later, (rest, 1)]
     share = Fraction((hour_end - cut).seconds, _HOUR.seconds)
     return later + [(rows.filter(hour=cut.hour), share) for rows in hours]

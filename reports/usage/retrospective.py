@@ -56,14 +56,18 @@ def retrospective_estimates(guild_id: str, selection: Selection) -> list[Retrosp
     many = sum(row.attempts for row, _ in fillable) > MAX_PRICED_ONE_BY_ONE
     approximate = many and not selection.correlation_id
 
+    # Buckets and days narrow these, and a range of time would draw a planner from their index.
+    attempts = (
+        selection.attempts(guild_id) if selection.correlation_id else Attempt.objects.of(guild_id)
+    )
     costs = (
         _from_sums(fillable, selection.line_totals(guild_id))
         if approximate
-        else _one_by_one(selection.attempts(guild_id), fillable, prices, rate_at)
+        else _one_by_one(attempts, fillable, prices, rate_at)
     )
     counts, micros = Counter[str](), Counter[str]()
-    for currency, attempts, cost in costs:
-        counts[currency] += attempts
+    for currency, count, cost in costs:
+        counts[currency] += count
         micros[currency] += cost
     return [Retrospective(c, counts[c], str(micros[c]), approximate) for c in sorted(counts)]
 
@@ -74,9 +78,10 @@ def _one_by_one(
     earliest: dict[UUID, datetime] = {}
     for row, rate in sorted(fillable, key=lambda pair: pair[0].day):
         earliest.setdefault(row.bucket, max(rate.effective_at, clock.midnight(row.day)))
+    days = {row.day for row, _ in fillable}
     for since in set(earliest.values()):
         buckets = [bucket for bucket, start in earliest.items() if start == since]
-        later = attempts.filter(bucket__in=buckets, day__gte=since.date(), started_at__gte=since)
+        later = attempts.filter(bucket__in=buckets, day__in=days).exclude(started_at__lt=since)
         for attempt in read_attempts(later):
             if found := rate_at(attempt, attempt.started_at):
                 priced, _, cost = Costing(with_rate(attempt, found), prices).priced(

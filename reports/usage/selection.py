@@ -102,9 +102,13 @@ class Selection(wire.Body, kw_only=True):
 
     def attempts(self, guild_id: str) -> QuerySet[Attempt]:
         start, end = self.days()
-        attempts = Attempt.objects.of(guild_id).filter(**self.filters())
-        if self.correlation_id:  # Bounded by `day`, so that no planner prefers the index of time.
-            return attempts.filter(correlation_id=self.correlation_id, day__gte=start, day__lt=end)
-        return attempts.filter(
-            started_at__gte=clock.midnight(start), started_at__lt=clock.midnight(end)
-        )
+        attempts = Attempt.objects.of(guild_id)
+        if self.correlation_id:
+            attempts = found_by_id(guild_id, Q(correlation_id=self.correlation_id))
+        since, until = clock.midnight(start), clock.midnight(end)
+        return attempts.filter(**self.filters(), started_at__gte=since, started_at__lt=until)
+
+
+def found_by_id(guild_id: str, named: Q) -> QuerySet[Attempt]:
+    """The guild is named by a double negative, so that SQLite walks none of its indexes."""
+    return Attempt.across_guilds.filter(named).exclude(~Q(guild_id=guild_id))

@@ -114,6 +114,6 @@ def test_testing_a_credential_leaves_the_steps_and_a_page_is_turned_on(provider,
     expect(page.locator("pre").first).to_contain_text("export TYPESAFE_")
     check_looks(page)
     expect(page.get_by_role("link", name="Self-hosting")).to_have_count(0)
-    page.get_by_role("checkbox", name="Self-hosting").check()
+    page.get_by_role("checkbox", name="Self-hosting See").check()
     click(page, "Save")
     expect(page.get_by_role("link", name="Self-hosting")).to_be_visible()

@@ -97,3 +97,13 @@ def test_a_filter_with_too_many_values_to_list_is_typed(bot, visit, monkeypatch,
     *_, last = bot.record(*(call(task=task) for task in "abc"))
     assert '<input id="by-task"' in visit("attempts").text
     assert ids(visit("attempts?controls=1&model=&task=c")) == [last["id"]]
+
+
+def test_a_correlation_that_two_guilds_share_stays_apart(bot, admin):
+    create_guild("TEA", "Shouting", "test")
+    correlation = new_id()
+    [own] = bot.record(call(correlationId=correlation))
+    Api.with_new_key("TEA", "client").record(call(correlationId=correlation))
+    assert admin.summary(f"correlationId={correlation}")["attempts"] == 1
+    for name in ("id", "correlationId"):
+        assert admin.get(f"/analytics/attempts?{name}={correlation}")["items"] == [own]
