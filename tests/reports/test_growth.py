@@ -27,7 +27,7 @@ def test_the_work_of_a_page_does_not_grow_with_the_attempts(bot, ago, visit):
 
     with ago(days=1):
         rare, _ = bot.record(call(None, task="rare"), call(None))
-    paths = ["?range=7d", "?start=2030-04-15", f"?correlationId={rare['id']}"]
+    paths = ["attempts?range=90d", "?range=7d", "?start=2030-04-15", f"?correlationId={rare['id']}"]
     paths += [f"attempts/{rare['id']}", f"attempts?id={rare['id'][:8]}", "attempts?task=rare"]
     paths += ["attempts?sort=cost", "attempts?problem=unknownUsage", "attempts?problem=notCovered"]
     record(60)
