@@ -3,7 +3,7 @@
 from attempts.alerts.models import AlertChannel
 from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, Hosting, RequestHour, SettledRequest
-from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total, Tracking
+from attempts.ledger.models import Attempt, HourTotal, LegacyDay, LineTotal, Total, Tracking
 from attempts.ledger.stored import AwaitedWork, StoredObject
 from attempts.limits.models import Event, Limit, Meter, QuotaDay, RefusalCount, Scan
 
@@ -16,6 +16,7 @@ __all__ = [
     "Event",
     "GpuInterval",
     "Hosting",
+    "HourTotal",
     "LegacyDay",
     "Limit",
     "LineTotal",

@@ -19,7 +19,8 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from attempts.evaluations import store
 from attempts.evaluations.models import Evaluation
 from attempts.hosting.models import Deduction, GpuInterval, RequestHour, SettledRequest
-from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total
+from attempts.ledger.itemizing import catch_up
+from attempts.ledger.models import Attempt, HourTotal, LegacyDay, LineTotal, Total
 from attempts.ledger.stored import StoredObject
 from attempts.ledger.totals import MEASURES
 from attempts.limits.meters import EVER, key_of_scan
@@ -69,6 +70,7 @@ def clean_up() -> Counter[str]:
     deleted: Counter[str] = Counter()
     for rows in _expired():
         deleted[rows.model._meta.db_table] += delete_in_batches(rows)
+    catch_up()
     deleted[Total._meta.db_table] += _delete_emptied_totals()
     return +deleted
 
@@ -77,6 +79,7 @@ def _expiries(day: date, long_ago: date) -> Iterator[_Expiry]:
     moment, long_ago_moment = clock.midnight(day), clock.midnight(long_ago)
     yield _Expiry(Attempt.across_guilds.all(), "started_at", moment)
     yield _Expiry(Total.across_guilds.all(), "day", day)
+    yield _Expiry(HourTotal.across_guilds.all(), "day", day)
     yield _Expiry(LineTotal.across_guilds.all(), "day", day)
     for status in Evaluation.Status.values:  # Its index has the status before the time.
         yield _Expiry(Evaluation.across_guilds.filter(status=status), "created_at", moment)

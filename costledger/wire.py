@@ -9,6 +9,7 @@ from typing import Annotated, Any, Generic, TypeVar
 import msgspec
 from msgspec import Meta
 
+from costledger.choices import allowed_fields, allowed_values
 from costledger.errors import Invalid
 
 T = TypeVar("T")
@@ -63,11 +64,15 @@ class Batch(Body):
     items: Annotated[list[msgspec.Raw], Meta(max_length=MAX_BATCH_ITEMS)]
 
 
-def _explain(error: Exception, subject: str) -> Invalid:
+def _explain(error: Exception, subject: str, shape: Any) -> Invalid:
     reason = str(error)
     for pattern, meaning in _PATTERN_MEANINGS.items():
         reason = reason.replace(pattern, meaning)
     reason, _, path = reason.partition(" - at `$")
+    if reason.startswith("Invalid enum value") and (values := allowed_values(shape, path)):
+        reason = f"{reason[:80]}. Use one of: {', '.join(values)}"
+    elif "unknown field" in reason and len(fields := ", ".join(allowed_fields(shape, path))) < 280:
+        reason = f"{reason[:100]}. Use any of: {fields}" if fields else reason
     place = path.strip(".`") or subject
     return Invalid(f"{place}: {reason}"[:400] if place else reason[:400])
 
@@ -100,7 +105,7 @@ def decode(data: bytes | msgspec.Raw, shape: type[T], *, any_size: bool = False)
     except RecursionError:
         raise Invalid("The JSON is nested too deeply.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise _explain(error, "") from None
+        raise _explain(error, "", shape) from None
 
 
 def convert(value: Mapping[str, Any] | str, shape: Any, subject: str = "") -> Any:
@@ -108,7 +113,7 @@ def convert(value: Mapping[str, Any] | str, shape: Any, subject: str = "") -> An
     try:
         return msgspec.convert(value, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise _explain(error, subject) from None
+        raise _explain(error, subject, shape) from None
 
 
 @dataclass(frozen=True)

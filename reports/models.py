@@ -1,3 +1,4 @@
+from reports.pages.models import ShownPage
 from reports.receipts.models import SigningKey, StoredReceipt
 
-__all__ = ["SigningKey", "StoredReceipt"]
+__all__ = ["ShownPage", "SigningKey", "StoredReceipt"]

@@ -11,7 +11,7 @@ from attempts.ledger.model_names import rate_names
 from attempts.limits.caps import Cap
 from attempts.protocols import billing_of
 from attempts.values import rows
-from attempts.values.completion import Completion, Part
+from attempts.values.completion import NEVER_CONNECTED, Completion, Part
 from attempts.values.costs import STATED_CURRENCY, Billing, Cost, cost_of, with_request_fee
 from attempts.values.gaps import Gap
 from attempts.values.rows import AttemptRow
@@ -27,6 +27,7 @@ WAIVED = "(waived)"
 
 _PENDING = "The call has not reported back."
 _AWAITED = "The provider is still working on it."
+_NOT_YET_SENT = "The call has not been sent."
 _NEVER_SENT = "The call was never sent."
 
 
@@ -183,10 +184,16 @@ def lines_with_waivers_apart(attempt: AttemptRow) -> list[ChargedLine]:
     return _cost(attempt, replace(ending, parts=tuple(parts))).lines
 
 
+def was_never_sent(attempt: AttemptRow) -> bool:
+    return not attempt.claim or (attempt.error == NEVER_CONNECTED and not attempt.usage_is_known)
+
+
 def explained_cost(attempt: AttemptRow) -> Cost:
     """Whether an attempt is covered stays as the release that ended it judged."""
     cost = recomputed_cost(attempt)
-    if attempt.covered:
+    if was_never_sent(attempt):
+        cost.gaps = [_NOT_YET_SENT if attempt.is_pending else _NEVER_SENT]
+    elif attempt.covered:
         cost.gaps.clear()
     elif cost.covered:
         # Format 1 wanted an output count even where output could not have cost anything.

@@ -57,7 +57,7 @@ def _ended_holds(guild_id: str, since: date) -> Iterator[QuerySet[Attempt]]:
     for owner in sorted(set(holding.values_list("guild_id", flat=True))):
         yield (
             attempts_in(owner, holding.filter(guild_id=owner))
-            .filter(~Q(outcome__in=PENDING) | overdue, started_at__gte=clock.midnight(since))
+            .filter(~Q(outcome__in=PENDING) | overdue, day__gte=since)
             .exclude(hold_micros=0)
         )
 

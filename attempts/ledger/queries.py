@@ -1,6 +1,6 @@
 """Reads attempts and running totals as plain rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -42,13 +42,15 @@ _FROM_ATTEMPTS: dict[str, Any] = {
 }
 
 
-def sums(rows: QuerySet[Any], *by: str) -> Iterator[tuple[tuple[Any, ...], list[int]]]:
-    """Each group's values and its `MEASURES`, from either running totals or attempts."""
-    if rows.model is Total:
-        measures = [(Sum if m in _COUNTS else ExactSum)(m) for m in MEASURES]
+def sums(
+    rows: QuerySet[Any], *by: str, of: Sequence[str] = MEASURES
+) -> Iterator[tuple[tuple[Any, ...], list[int]]]:
+    """Each group's values and its measures, from either running totals or attempts."""
+    if rows.model is Attempt:
+        measures = [_FROM_ATTEMPTS.get(m) or ExactSum(m, filter=_INPUT_KNOWN) for m in of]
     else:
-        measures = [_FROM_ATTEMPTS.get(m) or ExactSum(m, filter=_INPUT_KNOWN) for m in MEASURES]
-    named = {f"sum_{name}": measure for name, measure in zip(MEASURES, measures, strict=True)}
+        measures = [(Sum if m in _COUNTS else ExactSum)(m) for m in of]
+    named = {f"sum_{name}": measure for name, measure in zip(of, measures, strict=True)}
     for row in rows.values_list(*by).annotate(**named).order_by():
         yield row[: len(by)], [int(number or 0) for number in row[len(by) :]]
 

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from msgspec.structs import astuple
 
 from attempts.ledger.costing import recomputed_cost
+from attempts.ledger.itemizing import Itemization, disagreements
 from attempts.ledger.line_totals import LineTotals, read_line_totals
 from attempts.ledger.models import Attempt, LegacyDay, LineTotal, Total
 from attempts.ledger.queries import (
@@ -56,7 +57,7 @@ def verify_deployment() -> list[str]:
 
 
 def _verify_attempts(guild_id: str, start: date, attempts: QuerySet[Attempt]) -> Iterator[str]:
-    lines = LineTotals()
+    lines, items = LineTotals(), Itemization()
     for attempt in scan(attempts):
         cost = recomputed_cost(attempt)
         if (cost.exact, cost.micros) != (attempt.cost_exact, attempt.cost_micros):
@@ -66,6 +67,8 @@ def _verify_attempts(guild_id: str, start: date, attempts: QuerySet[Attempt]) ->
         if attempt.day != attempt.started_at.date():
             yield f"attempt {attempt.uuid}: it is filed under the wrong day"
         lines.count(attempt, +1)
+        items.count(attempt)
+    yield from disagreements(guild_id, start, items)
     stored = read_line_totals(LineTotal.objects.of(guild_id).filter(day__gte=start))
     for day, unit in sorted({(row.day, row.unit) for row in _differing(stored, lines.values())}):
         yield f"{day}: the total of {unit} differs from its attempts"

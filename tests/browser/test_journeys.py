@@ -35,7 +35,7 @@ def test_a_moderator_filters_and_downloads_but_changes_nothing(bot, sign_in):
     set_rate()
     bot.record(call(), call(model="unpriced"), call(model="unpriced"))
     page = sign_in("mo", "moderator")
-    click(page, "unpriced", "link")
+    click(page.get_by_role("region", name="By model"), "unpriced", "link")
     expect(page.locator(".lead .value")).to_have_text("Unknown Rate not configured")
     with page.expect_download() as download:
         click(page, "Download CSV", "link")

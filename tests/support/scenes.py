@@ -45,4 +45,5 @@ def fill_guild(admin, label):
     pages = ["", "?chart=tokens", "attempts", f"attempts/{attempt['id']}", "rates", "rates/import"]
     pages += [f"rates/edit?model={label}", "limits", f"limits/key:{name}", "keys", "credentials"]
     pages += ["self-hosting", "self-hosting/settings", "receipts", "reconcile", "connect"]
-    return [f"/g/tea/{page}" for page in (*pages, "members", "scans", "audit", "delete")]
+    pages += ["?range=today"]
+    return [f"/g/tea/{page}" for page in (*pages, "setup", "members", "scans", "audit", "delete")]

@@ -131,7 +131,7 @@ def pieces_of_two(before_each=lambda number: None):
 def test_a_download_holds_every_attempt_once(server, bot, login):
     recorded = bot.record(*(call() for _ in range(7)))
     with pieces_of_two() as made:
-        text = httpx.get(f"{server}/g/tea/attempts.csv", headers=login).text
+        text = httpx.get(f"{server}/g/tea/attempts.csv", headers=login).content.decode("utf-8-sig")
     ids = [row["id"] for row in csv.DictReader(io.StringIO(text))]
     assert (sorted(ids), len(made)) == (sorted(each["id"] for each in recorded), 4)
 

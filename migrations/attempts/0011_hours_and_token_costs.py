@@ -10,7 +10,7 @@ import costledger.db.ordering
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("attempts", "0007_list_prices"),
+        ("attempts", "0010_stored_objects"),
         ("guilds", "0004_aliases"),
     ]
 
