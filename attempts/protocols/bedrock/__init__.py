@@ -64,7 +64,7 @@ class Bedrock(Protocol):
     def sdk_settings(self, url: str, key: str, preset: str) -> dict[str, str]:
         """boto3 sends no bearer token to an http:// address, so the key stands as a key's id."""
         unread = {"AWS_SECRET_ACCESS_KEY": "unused", "AWS_DEFAULT_REGION": USUAL_REGION}
-        return super().sdk_settings(url, key, preset) | unread
+        return super().sdk_settings(url, key, preset) | unread | {"ANTHROPIC_BEDROCK_BASE_URL": url}
 
     def minimal_request(self, model: str, preset: str) -> tuple[str, dict[str, Any]]:
         messages = [{"role": "user", "content": [{"text": "Hi"}]}]

@@ -71,6 +71,7 @@ class Gemini(Protocol):
             return super().sdk_settings(url, key, preset)
         return {
             "GOOGLE_VERTEX_BASE_URL": url,
+            self.base_url_variable: url,  # Its SDK takes this unless the code says `vertexai=True`.
             self.key_variable: key,
             "GOOGLE_GENAI_USE_VERTEXAI": "true",
         }
