@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
+from typing import NamedTuple
 
 import msgspec
 from django.conf import settings
@@ -22,6 +24,7 @@ from attempts.ledger.models import Attempt
 from attempts.ledger.queries import read_attempts
 from attempts.ledger.stored import AwaitedWork
 from attempts.protocols import ENDPOINTS
+from attempts.protocols.batches import Batch
 from attempts.protocols.later import Results
 from attempts.protocols.routes import Target
 from attempts.values.completion import Awaiting, Completion
@@ -40,7 +43,17 @@ MAX_CHECKS_AT_ONCE = 200
 
 State = tuple[bytes, Mapping[str, str]]  # The provider's account of the work, and its headers.
 
-_running: dict[tuple[object, str, str], asyncio.Task[bool]] = {}
+_running: dict[tuple[Dispatcher, "WorkKey"], asyncio.Task[bool]] = {}
+
+
+class WorkKey(NamedTuple):
+    guild_id: str
+    provider: str
+    object_id: str
+
+    @property
+    def rows(self) -> QuerySet[AwaitedWork]:
+        return AwaitedWork.across_guilds.filter(**self._asdict())
 
 
 class _Gone(Exception):
@@ -55,93 +68,79 @@ class _NotNow(Exception):
 class _Work:
     attempts: list[AttemptRow]
     awaiting: Awaiting
-    upstream: Upstream | None  # None while its credential is removed.
+    upstream: Upstream | None  # None while it cannot be asked after.
 
     @property
     def age(self) -> timedelta:
         return clock.now() - self.attempts[0].started_at
 
 
-def check(
-    dispatcher: Dispatcher, guild_id: str, object_id: str, state: State | None = None
-) -> asyncio.Task[bool]:
+def check(dispatcher: Dispatcher, key: WorkKey, state: State | None = None) -> asyncio.Task[bool]:
     """Says whether nothing of that id is awaited any more. It goes on if nobody waits for it."""
-    key = (dispatcher, guild_id, object_id)
-    if key not in _running or state:
-        task = _running[key] = asyncio.create_task(
-            _check(dispatcher, guild_id, object_id, state, _running.get(key))
+    place = (dispatcher, key)
+    if place not in _running or state:
+        task = _running[place] = asyncio.create_task(
+            _check(dispatcher, key, state, _running.get(place))
         )
-        task.add_done_callback(lambda _: _running.get(key) is task and _running.pop(key))
-    return _running[key]
+        task.add_done_callback(lambda _: _running.get(place) is task and _running.pop(place))
+    return _running[place]
 
 
 def check_due_work() -> list[Future[bool]]:
     """Does not wait for the providers, so that one that hangs delays no other."""
-    now = clock.now()
+    now, room = clock.now(), max(MAX_CHECKS_AT_ONCE - len(_running), 0)
     due = AwaitedWork.across_guilds.filter(next_check_at__lte=now).order_by("next_check_at")
-    keys = list(
-        dict.fromkeys(
-            due.values_list("guild_id", "object_id")[: max(MAX_CHECKS_AT_ONCE - len(_running), 0)]
-        )
-    )
+    keys = dict.fromkeys(map(WorkKey._make, due.values_list(*WorkKey._fields)[:room]))
 
-    async def checked(guild_id: str, object_id: str) -> bool:
-        return await check(background.dispatcher(), guild_id, object_id)
+    def claim(key: WorkKey) -> int:
+        return key.rows.filter(next_check_at__lte=now).update(next_check_at=now + LONGEST_PAUSE)
 
-    claimed = (
-        key
-        for key in keys
-        if _rows(*key).filter(next_check_at__lte=now).update(next_check_at=now + LONGEST_PAUSE)
-    )
-    return [background.loop.submit(checked(*key)) for key in claimed]
+    async def checked(key: WorkKey) -> bool:
+        return await check(background.dispatcher(), key)
 
-
-def _rows(guild_id: str, object_id: str) -> QuerySet[AwaitedWork]:
-    return AwaitedWork.objects.of(guild_id).filter(object_id=object_id)
+    return [background.loop.submit(checked(key)) for key in keys if claim(key)]
 
 
 async def _check(
-    dispatcher: Dispatcher,
-    guild_id: str,
-    object_id: str,
-    state: State | None,
-    earlier: asyncio.Task[bool] | None,
+    dispatcher: Dispatcher, key: WorkKey, state: State | None, earlier: asyncio.Task[bool] | None
 ) -> bool:
     if earlier:
         await asyncio.wait([earlier])
     try:
-        if (work := await in_thread(_find, guild_id, object_id)) is None:
+        if (work := await in_thread(_find, key)) is None:
             return True
         if endings := await _endings(dispatcher, work, state):
             for attempt, ending in zip(work.attempts, endings, strict=True):
-                caller = Caller(guild_id, attempt.key, attempt.operator_paid)
+                caller = Caller(key.guild_id, attempt.key, attempt.operator_paid)
                 await LedgerJournal(caller).finalize(attempt.uuid, ending)
-            await in_thread(_rows(guild_id, object_id).delete)
+            await in_thread(
+                key.rows.filter(attempt_id__in=[each.uuid for each in work.attempts]).delete
+            )
             return True
         pause = min(max(work.age / 10, stored.FIRST_CHECK), LONGEST_PAUSE)
-        await in_thread(
-            lambda: _rows(guild_id, object_id).update(next_check_at=clock.now() + pause)
-        )
+        await in_thread(partial(key.rows.update, next_check_at=clock.now() + pause))
     except (DatabaseError, Refusal) as error:
-        logger.warning(
-            "Awaited work is left for later: %s", repr(error)[:300], extra={"guild": guild_id}
-        )
+        cause = repr(error)[:300]
+        logger.warning("Awaited work is left for later: %s", cause, extra={"guild": key.guild_id})
     return False
 
 
-def _find(guild_id: str, object_id: str) -> _Work | None:
-    if not (rows := list(_rows(guild_id, object_id))):
+def _find(key: WorkKey) -> _Work | None:
+    if not (rows := list(key.rows)):
         return None
-    awaited = Attempt.objects.of(guild_id).filter(uuid__in=[row.attempt_id for row in rows])
+    awaited = Attempt.objects.of(key.guild_id).filter(uuid__in=[row.attempt_id for row in rows])
     attempts = read_attempts(awaited.order_by("pk"))
     if not any(attempt.is_pending for attempt in attempts):
-        _rows(guild_id, object_id).delete()
+        key.rows.delete()
         return None
-    owned = Credential.objects.of(HOUSE if attempts[0].operator_paid else guild_id)
-    credential = (
-        owned.select_related("provider").filter(provider__name=attempts[0].provider).first()
+    owned = Credential.objects.of(HOUSE if attempts[0].operator_paid else key.guild_id)
+    credential = owned.select_related("provider").filter(provider__name=key.provider).first()
+    # Only the first of a batch's attempts has its kinds of request, and the rest may come sooner.
+    awaiting = max(
+        (msgspec.convert(row.awaiting, Awaiting) for row in rows), key=lambda each: len(each.kinds)
     )
-    awaiting = msgspec.convert(rows[0].awaiting, Awaiting)
+    if isinstance(ENDPOINTS[attempts[0].endpoint], Batch) and not awaiting.kinds:
+        credential = None
     return _Work(attempts, awaiting, upstream_for(credential) if credential else None)
 
 
@@ -162,7 +161,9 @@ async def _endings(dispatcher: Dispatcher, work: _Work, state: State | None) -> 
             if work.age > GIVEN_UP_AFTER
             else []
         )
-    return await in_thread(_sum_batch, work, results) if results.is_batch else results.endings
+    if work.awaiting.kinds:
+        return await in_thread(_sum_batch, work, results)
+    return results.endings * len(work.attempts)  # Some servers give every response one id.
 
 
 async def _results(dispatcher: Dispatcher, work: _Work, state: State | None) -> Results | None:

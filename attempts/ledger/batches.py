@@ -7,7 +7,6 @@ from functools import cache, reduce
 
 from msgspec.structs import replace
 
-from attempts.ledger.model_names import asked_as
 from attempts.protocols.batches import SERVICE_TIER
 from attempts.protocols.later import Results
 from attempts.values.completion import Completion, Part
@@ -21,10 +20,9 @@ _NOTHING = Usage(0, 0, service_tier=SERVICE_TIER)
 
 
 def endings_of(attempts: Sequence[AttemptRow], results: Results) -> list[Completion]:
-    models = [attempt.model for attempt in attempts]
     by_model = defaultdict(list)
-    for ending in results.endings:
-        by_model[asked_as(ending.served_model, models) or models[0]].append(ending)
+    for model, ending in zip(results.models, results.endings, strict=True):
+        by_model[model].append(ending)
     gaps = [Gap.CUT_SHORT] if len(results.endings) < results.expected else []
     prices = PriceSource.of(attempts[0].guild_id)
     return [_summed(each, by_model[each.model], prices, gaps) for each in attempts]
@@ -65,9 +63,8 @@ def _summed(
         )
         for part in (own, *ending.parts):
             size = bisect_left(thresholds(part.model), part.usage.input_tokens or 0)
-            alike[
-                part.model, part.waived, part.usage.region, size, *part.usage.quantities()
-            ].append(part)
+            usage = part.usage
+            alike[part.model, part.waived, usage.region, size, *usage.quantities()].append(part)
     return Completion(
         "success" if counted else "failure",
         "" if counted else "nothing_answered",

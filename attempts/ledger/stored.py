@@ -1,6 +1,6 @@
 """What calls leave with a provider: objects that belong to one guild, and work that ends later."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
 from typing import Annotated
 
@@ -39,6 +39,7 @@ class AwaitedWork(TenantModel):
 
     pk = models.CompositePrimaryKey("guild", "attempt_id")
     attempt_id = PortableUuidField()
+    provider = VerbatimField(max_length=48)
     object_id = VerbatimField(max_length=200)  # A batch for several models has an attempt for each.
     awaiting = models.JSONField()
     next_check_at = models.DateTimeField(db_index=True)
@@ -52,6 +53,7 @@ class AwaitedWork(TenantModel):
         return cls(
             guild_id=attempt.guild_id,
             attempt_id=attempt.uuid,
+            provider=attempt.provider,
             object_id=awaiting.id,
             awaiting=msgspec.to_builtins(awaiting),
             next_check_at=clock.now() + FIRST_CHECK,
@@ -78,14 +80,15 @@ def save_objects(objects: list[StoredObject]) -> None:
     StoredObject.across_guilds.bulk_create(objects, IDS_PER_QUERY, ignore_conflicts=True)
 
 
-def not_owned(guild_id: str, provider: str, ids: Collection[str], *, to_change: bool) -> str | None:
-    """One of these that the guild may not reach. The house's can be used, and not changed."""
-    asked, owners = sorted(ids), [guild_id] if to_change else [guild_id, HOUSE]
-    reachable = StoredObject.across_guilds.filter(guild_id__in=owners, provider=provider)
+def not_owned(guild_id: str, provider: str, ids: Mapping[str, bool]) -> str | None:
+    """One that the guild may not reach. Each says if it is changed, which the house's may not be."""
+    asked = sorted(ids)
+    reachable = StoredObject.across_guilds.filter(guild_id__in=[guild_id, HOUSE], provider=provider)
     for start in range(0, len(asked), IDS_PER_QUERY):
         some = asked[start : start + IDS_PER_QUERY]
         storable = [each for each in some if each.isprintable() and len(each) <= MAX_ID_LENGTH]
-        found = set(reachable.filter(object_id__in=storable).values_list("object_id", flat=True))
+        rows = reachable.filter(object_id__in=storable).values_list("object_id", "guild_id")
+        found = {each for each, owner in rows if owner == guild_id or not ids[each]}
         if missing := [each for each in some if each not in found]:
             return missing[0]
     return None

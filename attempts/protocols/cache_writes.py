@@ -26,14 +26,14 @@ def _take_lifetime_from(request: Request, meter: Meter) -> None:
     """Where a server reports all writes as one count, only the request shows their kind."""
     if b'"1h"' not in request.json:
         return
-    counts, lifetimes = meter.counts, set(_lifetimes_in(value_of(request.json)))
+    counts, lifetimes = meter.counts, set(lifetimes_in(value_of(request.json)))
     if lifetimes == {"1h"} and not counts.get(SHORT_CACHE_WRITES):
         counts["longCacheWriteTokens"], counts["cacheWriteTokens"] = counts["cacheWriteTokens"], 0
     elif "1h" in lifetimes:
         meter.gaps.append(Gap.CACHE_LIFETIME)
 
 
-def _lifetimes_in(request: Any) -> Iterator[str]:
+def lifetimes_in(request: Any) -> Iterator[str]:
     unvisited = [request]
     while unvisited:
         value = unvisited.pop()

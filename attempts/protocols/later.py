@@ -8,7 +8,7 @@ from attempts.values.completion import Completion
 class Results:
     """How each request of the work ended."""
 
-    is_batch = False
+    models: Sequence[str] = ()  # Of a batch, the one that each ending's request asked for.
     paths: Sequence[str] = ()  # Of files at the provider, whose lines hold more of them.
     expected = 0  # How many answers the provider says that there are.
 

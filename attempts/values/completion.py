@@ -32,6 +32,17 @@ class Part(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     calls: int = 1  # How many of a batch's requests it sums. They share one tier of size.
 
 
+class Asked(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    """All of a batch's request that bears on its bill. It has none of the request's text."""
+
+    model: str
+    region: str = ""
+    asks_for_search: bool = False
+    allows_search: bool = False
+    tools: tuple[str, ...] = ()
+    cache_lifetimes: tuple[str, ...] = ()
+
+
 class Awaiting(msgspec.Struct, frozen=True, rename="camel"):
     """Work that the provider goes on with, and how to ask after it."""
 
@@ -40,6 +51,9 @@ class Awaiting(msgspec.Struct, frozen=True, rename="camel"):
     query: str = ""
     headers: dict[str, str] = {}
     caller_used_bearer: bool = False
+    # Of a batch: its kinds of request, and by a digest of its id each that is not of the first.
+    kinds: tuple[Asked, ...] = ()
+    others: dict[str, int] = {}
 
 
 class Completion(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -55,6 +69,7 @@ class Completion(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True
     fallbacks: tuple[str, ...] | None = None
     billed_beyond_usage: bool = False  # Format 1 kept this in place of `gaps`.
     calls: int = 1  # How many of a batch's requests were answered.
+    output_seen: int = 0  # The most tokens that its text could be, if the counts are in doubt.
     made: tuple[str, ...] = ()  # The ids of objects that the call left with the provider.
     awaits: Awaiting | None = None  # With this the attempt does not end yet.
 

@@ -27,6 +27,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("attempt_id", costledger.db.fields.PortableUuidField()),
+                ("provider", costledger.db.fields.VerbatimField(max_length=48)),
                 ("object_id", costledger.db.fields.VerbatimField(max_length=200)),
                 ("awaiting", models.JSONField()),
                 ("next_check_at", models.DateTimeField(db_index=True)),

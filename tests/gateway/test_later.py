@@ -257,3 +257,40 @@ def test_a_batch_is_refused_whole_if_one_of_its_models_is(sdks, sandbox):
     with pytest.raises(anthropic.PermissionDeniedError, match="unpriced"):
         message_batch(sdks.anthropic, "m", "unpriced")
     assert sandbox.seen == [] and states() == [("failure", None, False)]
+
+
+def test_a_result_is_priced_as_its_own_request_asked(sdks, sandbox, worker):
+    in_us = [
+        line("inputTokens", "3", serviceTier="batch", region="us"),
+        line("outputTokens", "5", serviceTier="batch", region="us"),
+    ]
+    set_rate(model="n", perMillion="2", outputPerMillion="10", lines=HALF_PRICE + in_us)
+    asked = {"a": {"model": "m"}, "b": {"model": "n"}, "c": {"model": "n", "inference_geo": "us"}}
+    batch = sdks.anthropic.messages.batches.create(
+        requests=[
+            {"custom_id": name, "params": params | {"max_tokens": 9}}
+            for name, params in asked.items()
+        ]
+    )
+    result = {
+        "type": "succeeded",
+        "message": {"model": "unlike-either", "content": [], "usage": USAGE},
+    }
+    sandbox.store.contents[batch.id] = "\n".join(
+        json.dumps({"custom_id": name, "result": result}) for name in "cba"
+    ).encode()
+    worker()
+    assert [(each.model, each.cost_micros, each.covered) for each in attempts()] == [
+        ("m", 1500, True),
+        ("n", 1500 + 3500, True),
+    ]
+
+
+def test_two_responses_with_one_id_both_end(sdks, sandbox):
+    queued = sandbox.store.add_in_background(
+        {"id": "same", "model": "m", "status": "completed", "output": [], "usage": USAGE}
+    )
+    sandbox.script(act.reply(queued), act.reply(queued))
+    in_background(sdks, sandbox), in_background(sdks, sandbox)
+    sdks.openai.responses.retrieve("same")
+    assert states() == [("success", 3000, False)] * 2

@@ -18,8 +18,8 @@ from attempts.dispatch.dispatcher import Call, Dispatcher
 from attempts.intake.gateway import objects, requests, responses
 from attempts.intake.gateway.incoming import Incoming
 from attempts.protocols.base import Request
-from attempts.protocols.batches import SERVICE_TIER, Batch
-from attempts.protocols.references import named_in_request
+from attempts.protocols.batches import SERVICE_TIER, Batch, Kinds
+from attempts.protocols.references import Named, named_in_request
 from attempts.values.completion import WITHDRAWN, Completion
 from attempts.values.reservation import BoundedReservation, Reservation
 from attempts.values.rows import AttemptRow
@@ -27,6 +27,7 @@ from costledger import wire
 from costledger.errors import Invalid, Refusal
 
 MAX_MODELS = 20
+MAX_KINDS = 1000
 MAX_REQUESTS = 100_000  # No provider takes more.
 ITEMS_PER_TURN = 20
 
@@ -37,6 +38,7 @@ class BatchJournal:
 
     journal: LedgerJournal
     reservations: list[BoundedReservation]
+    kinds: Kinds
 
     async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> AttemptRow:
         begun: list[AttemptRow] = []
@@ -53,7 +55,12 @@ class BatchJournal:
         return begun[0]
 
     async def finalize(self, attempt_id: UUID, completion: Completion) -> AttemptRow:
-        endings = (self.journal.finalize(each.id, completion) for each in self.reservations)
+        first, *rest = self.reservations
+        noted = replace(
+            completion, awaits=completion.awaits and self.kinds.noted_in(completion.awaits)
+        )
+        endings = [self.journal.finalize(first.id, noted)]
+        endings += (self.journal.finalize(each.id, completion) for each in rest)
         return (await asyncio.gather(*endings))[0]
 
 
@@ -63,7 +70,7 @@ async def read_batch(
     request = batch.read_request(decoded, incoming.target)
     if batch.input_path(request):
         await objects.check_body(incoming, decoded)
-    upstream, named = incoming.destination.upstream, set[str]()
+    upstream, named, kinds = incoming.destination.upstream, Named(), Kinds()
     tagged = requests.reservation_for("batch", upstream, incoming.headers)
     tagged.correlation_id = tagged.correlation_id or tagged.id
     by_model: dict[str, BoundedReservation] = {}
@@ -72,26 +79,30 @@ async def read_batch(
         async for item in items:
             position += 1
             try:
-                endpoint, asked = batch.read_item(request, item)
-                named |= named_in_request(item) if incoming.target.is_shared else set()
+                _, endpoint, asked = read = batch.read_item(request, item)
+                if incoming.target.is_shared:
+                    for object_id, is_changed in named_in_request(item).items():
+                        named[object_id] = is_changed or named.get(object_id, False)
             except Invalid as refusal:
                 raise Invalid(f"Request {position:,} of the batch: {refusal.detail}") from None
+            kinds.add(read)
             one = replace(tagged, model=asked.model)
             requests.bound(one, endpoint, asked)
             if asked.model in by_model:
                 _add(by_model[asked.model], one)
             else:
                 by_model[asked.model] = replace(one, id=uuid.uuid4()) if by_model else one
-                one.bounds.service_tier = SERVICE_TIER
-            if position > MAX_REQUESTS or len(by_model) > MAX_MODELS:
+                one.bounds.service_tier, one.bounds.takes_cap = SERVICE_TIER, False
+            if position > MAX_REQUESTS or len(by_model) > MAX_MODELS or len(kinds) > MAX_KINDS:
                 raise Invalid(
-                    f"A batch may have {MAX_REQUESTS:,} requests, for {MAX_MODELS} models."
+                    f"A batch may have {MAX_REQUESTS:,} requests, for {MAX_MODELS} models, with "
+                    f"{MAX_KINDS:,} different sets of tools and options."
                 )
     if not (reservations := list(by_model.values())):
         raise Invalid("The batch has no requests.")
     await objects.check(incoming, named)
     call = Call(batch, reservations[0], request, body, settings.CALL_DEADLINE_SECONDS)
-    return BatchJournal(incoming.destination.journal, reservations), call
+    return BatchJournal(incoming.destination.journal, reservations, kinds), call
 
 
 def _add(total: BoundedReservation, one: BoundedReservation) -> None:

@@ -5,6 +5,7 @@ import asyncio
 from django.conf import settings
 
 from attempts.calls import awaited
+from attempts.calls.awaited import WorkKey
 from attempts.dispatch import transport
 from attempts.dispatch.dispatcher import Dispatcher
 from attempts.intake.gateway import bodies, objects, responses
@@ -65,7 +66,7 @@ class Passage:
                 "route_refused",
             )
         is_change = self._method != "GET" and not incoming.target.path.endswith("/search")
-        await objects.check(incoming, [self._id] if self._id else [], to_change=is_change)
+        await objects.check(incoming, {self._id: is_change} if self._id else {})
         body, decoded = await bodies.receive(incoming.receive, incoming.headers, incoming.memory)
         await objects.check_body(incoming, decoded)
         if self._method == "DELETE" and self._route.watches and not await self._settle():
@@ -75,7 +76,10 @@ class Passage:
         return body
 
     async def _settle(self, state: awaited.State | None = None) -> bool:
-        task = awaited.check(self._dispatcher, self._incoming.guild_id, self._id or "", state)
+        key = WorkKey(
+            self._incoming.guild_id, self._incoming.destination.upstream.name, self._id or ""
+        )
+        task = awaited.check(self._dispatcher, key, state)
         await asyncio.wait([task], timeout=SETTLING_WAIT_SECONDS)
         return task.done() and task.result()
 

@@ -7,14 +7,12 @@ import msgspec
 from msgspec import Raw
 
 from attempts.protocols.anthropic.messages import Messages
-from attempts.protocols.base import Endpoint, Request, is_object_id
-from attempts.protocols.batches import Batch
+from attempts.protocols.base import Request, is_object_id
+from attempts.protocols.batches import Batch, BatchResults, Item
 from attempts.protocols.decoding import ABSENT, LooseDecoder, dig, value_of
 from attempts.protocols.later import Results
 from attempts.protocols.routes import Target
-from attempts.protocols.streams import read_reply
-from attempts.values.completion import Awaiting, Completion
-from attempts.values.gaps import Gap
+from attempts.values.completion import Awaiting
 from costledger import wire
 
 MESSAGES = Messages()
@@ -26,6 +24,7 @@ class _Creation(msgspec.Struct):
 
 class _Item(msgspec.Struct):
     params: Raw
+    custom_id: Any = None
 
 
 class _Result(msgspec.Struct):
@@ -34,22 +33,20 @@ class _Result(msgspec.Struct):
 
 
 class _Line(msgspec.Struct):
+    custom_id: Any = None
     result: _Result | None = None
 
 
 _decode_line = LooseDecoder(_Line)
 
 
-class _Results(Results):
-    is_batch = True
-
+class _Results(BatchResults):
     def read_line(self, line: bytes) -> None:
-        result = (_decode_line(line) or _Line()).result
-        if result is None:
-            self.endings.append(Completion("failure", gaps=(Gap.UNREADABLE,)))
-        elif result.type == "succeeded":
-            request = Request("", b"{}", target=Target(is_shared=True))
-            self.endings.append(read_reply(MESSAGES, request, bytes(result.message)))
+        decoded = _decode_line(line) or _Line()
+        if decoded.result is None:
+            self.add(decoded.custom_id, b"")
+        elif decoded.result.type == "succeeded":
+            self.add(decoded.custom_id, bytes(decoded.result.message))
 
 
 class MessageBatch(Batch):
@@ -61,8 +58,9 @@ class MessageBatch(Batch):
     def items_in(self, request: Request) -> Iterator[bytes]:
         return map(bytes, wire.decode(request.json, _Creation, any_size=True).requests)
 
-    def read_item(self, request: Request, item: bytes) -> tuple[Endpoint, Request]:
-        return MESSAGES, MESSAGES.read_request(bytes(wire.decode(item, _Item).params), Target())
+    def read_item(self, request: Request, item: bytes) -> Item:
+        asked = wire.decode(item, _Item)
+        return Item(asked.custom_id, MESSAGES, MESSAGES.read_request(bytes(asked.params), Target()))
 
     def results(
         self, state: bytes, awaiting: Awaiting, headers: Mapping[str, str]
@@ -71,7 +69,7 @@ class MessageBatch(Batch):
         batch = value_of(state)
         if (dig(batch, "id"), dig(batch, "processing_status")) != (awaiting.id, "ended"):
             return None
-        results = _Results()
+        results = _Results(awaiting, MESSAGES)
         results.paths = [f"{awaiting.path}/results"]
         results.expect(dig(batch, "request_counts", "succeeded"))
         return results

@@ -7,13 +7,11 @@ import msgspec
 from msgspec import Raw
 
 from attempts.protocols.base import Endpoint, Request, is_object_id
-from attempts.protocols.batches import Batch
-from attempts.protocols.decoding import ABSENT, LooseDecoder, dig, is_collection
+from attempts.protocols.batches import Batch, BatchResults, Item
+from attempts.protocols.decoding import ABSENT, LooseDecoder, dig
 from attempts.protocols.later import Results
 from attempts.protocols.routes import Target
-from attempts.protocols.streams import read_reply
-from attempts.values.completion import Awaiting, Completion
-from attempts.values.gaps import Gap
+from attempts.values.completion import Awaiting
 from costledger import wire
 from costledger.errors import Invalid
 
@@ -27,6 +25,7 @@ class _Creation(msgspec.Struct):
 
 class _Item(msgspec.Struct):
     body: Raw
+    custom_id: Any = None
 
 
 class _State(msgspec.Struct):
@@ -43,27 +42,19 @@ class _Response(msgspec.Struct):
 
 
 class _Line(msgspec.Struct):
+    custom_id: Any = None
     response: _Response | None = None
 
 
 _decode_state, _decode_line = LooseDecoder(_State), LooseDecoder(_Line)
 
 
-class _Results(Results):
-    is_batch = True
-
-    def __init__(self, endpoint: Endpoint | None) -> None:
-        super().__init__()
-        self._endpoint = endpoint
-
+class _Results(BatchResults):
     def read_line(self, line: bytes) -> None:
-        decoded = _decode_line(line)
-        if decoded is None or self._endpoint is None:
-            self.endings.append(Completion("failure", gaps=(Gap.UNREADABLE,)))
+        if (decoded := _decode_line(line)) is None:
+            self.add(None, b"")
         elif (response := decoded.response) and response.status_code == 200:
-            body = bytes(response.body) if is_collection(response.body) else b""
-            request = Request("", body, target=Target(is_shared=True))
-            self.endings.append(read_reply(self._endpoint, request, body))
+            self.add(decoded.custom_id, bytes(response.body))
 
 
 class FileBatch(Batch):
@@ -88,11 +79,12 @@ class FileBatch(Batch):
         file_id = wire.decode(request.json, _Creation).input_file_id
         return _content_path(request.target.path, file_id)
 
-    def read_item(self, request: Request, item: bytes) -> tuple[Endpoint, Request]:
+    def read_item(self, request: Request, item: bytes) -> Item:
         endpoint = self._endpoints[
             wire.decode(request.json, _Creation).endpoint.removeprefix("/v1")
         ]
-        return endpoint, endpoint.read_request(bytes(wire.decode(item, _Item).body), Target())
+        line = wire.decode(item, _Item)
+        return Item(line.custom_id, endpoint, endpoint.read_request(bytes(line.body), Target()))
 
     def results(
         self, state: bytes, awaiting: Awaiting, headers: Mapping[str, str]
@@ -100,7 +92,7 @@ class FileBatch(Batch):
         batch = _decode_state(state)
         if batch is None or batch.id != awaiting.id or batch.status not in _ENDED:
             return None
-        results = _Results(self.endpoint_at(batch.endpoint))
+        results = _Results(awaiting, self.endpoint_at(batch.endpoint))
         if is_object_id(batch.output_file_id):
             results.paths = [_content_path(awaiting.path, batch.output_file_id)]
         results.expect(dig(batch.request_counts, "completed"))
