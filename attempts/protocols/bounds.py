@@ -45,7 +45,7 @@ _HELD_BY_PROVIDER = {
 }
 _ENCODED = {"data", "bytes"}
 _CONTENT = _ENCODED | {"url", "imageurl", "fileurl", "filedata", "fileid", "fileuri", "uri"}
-_CITED = ("citations", "annotations", "sources", "urlcitation")  # Named, and not fetched.
+_CITED = ("citations", "sources")  # Named, and not fetched.
 _SEARCHES_UNASKED = re.compile("-search-|sonar|compound|deep-research")
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8", b"GIF8")
 

@@ -5,27 +5,33 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from attempts.protocols.structure import objects_in, plain
+from attempts.protocols.decoding import dig
+from attempts.protocols.structure import NAMED_BY_CALLER, objects_in, plain
 from costledger import wire
 from costledger.errors import Invalid
+
+Named = dict[str, bool]  # Whether the request changes each object.
 
 _IDS = {
     *("previousresponseid", "comparisonresponseid", "previousmessageid", "conversation"),
     *("fileid", "fileids", "inputfileid", "vectorstoreids", "container", "containerid"),
     *("memorystoreid", "filesearchstorenames", "datastore", "ragcorpus", "ragcorpora"),
 }
-_NAMED_BY_ID = ("conversation", "container", "audio")
+_NAMED_BY_ID = ("conversation", "container", "audio", "prompt", "voice")
 _ADDRESSES = ("fileuri", "gcsuri")
 # Anyone can fetch these. Google's own hosts also serve what only the credential may read.
 _PUBLIC = re.compile(r"https?://(?![^/?#]*(googleapis|cloud\.google)\.com)[\w.:-]+([/?#]|$)", re.I)
 
 
-def named_in_request(body: bytes) -> set[str]:
+def named_in_request(body: bytes) -> Named:
     wire.check_density(body)
     try:
-        return set(named_in(json.loads(body, object_pairs_hook=_once_each)))
+        value = json.loads(body, object_pairs_hook=_once_each)
     except (ValueError, RecursionError):
         raise Invalid("The body is not JSON that can be read.") from None
+    conversation = dig(value, "conversation") or dig(value, "body", "conversation")  # In a batch.
+    appended_to = conversation, dig(conversation, "id")
+    return {each: each in appended_to for each in named_in(value)}
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -38,7 +44,7 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def named_in(value: Any) -> Iterator[str]:
     for holder, members in objects_in(value):
-        for name, member in members.items():
+        for name, member in members.items() if holder != NAMED_BY_CALLER else ():
             if type(member) in (str, list) and member:
                 yield from _named_by(holder, members, plain(name), member)
 
@@ -59,6 +65,7 @@ def _named_by(holder: str, members: dict[str, Any], name: str, member: Any) -> I
         yield member.rpartition("/")[2]
     elif (
         (holder, name) in (("s3location", "uri"), ("vertexaisearch", "engine"))
+        or (name == "skillid" and member.startswith("skill"))  # Not one of the provider's own.
         or (name in _ADDRESSES and not _PUBLIC.match(member))
         or (name == "id" and (holder in _NAMED_BY_ID or _is_looked_up(holder, members)))
     ):

@@ -9,9 +9,10 @@ _FREELY_NAMED = {
     *("parameters", "inputschema", "outputschema", "schema", "jsonschema", "responseschema"),
     *("parametersjsonschema", "responsejsonschema", "inputexamples", "args", "json", "response"),
     *("metadata", "requestmetadata", "partmetadata", "labels", "attributes", "headers"),
+    *("arguments", "annotations", "documents"),
 }
 _TOOL_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
-_NAMED_BY_CALLER = "variables"  # Whose members are content, whatever they are called.
+NAMED_BY_CALLER = "variables"  # Whose members are content, whatever they are called.
 
 
 @lru_cache(maxsize=4096)
@@ -39,7 +40,7 @@ def objects_in(value: Any) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _is_opaque(holder: str, members: dict[str, Any], name: str) -> bool:
-    if holder == _NAMED_BY_CALLER:
+    if holder == NAMED_BY_CALLER:
         return False
     if name == "input":
         return holder == "tooluse" or (holder == "content" and members.get("type") in _TOOL_CALLS)

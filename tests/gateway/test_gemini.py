@@ -230,7 +230,9 @@ def test_a_service_account_signs_its_own_token_and_chooses_no_address(
         }
         with client(server, None, vertexai=True, **within) as in_project:
             in_project.models.generate_content(model=MODEL, contents="Hi")
-    assert calls == []
+            in_project.models.list(config={"query_base": False})
+            in_project.models.get(model=MODEL)
+    assert calls == [] and sandbox.seen_free[-1].path.startswith("/v1beta1/publishers/")
     assert [each.request.path.partition("/publishers")[0] for each in sandbox.seen] == [
         "/v1beta1/projects/teapot/locations/global",
         "/v1beta1/projects/other/locations/europe-west4",

@@ -8,6 +8,7 @@ import openai
 import pytest
 
 from attempts.ledger import verification
+from attempts.protocols import media
 from tests.support import provider as act
 from tests.support.cast import attempts, connect_preset, line, set_rate
 
@@ -171,3 +172,9 @@ def test_reranking(sdk, sdks, sandbox, path, reply, rate, micros):
     sandbox.script(act.reply(reply))
     assert sdks.post(path, query="tea", documents=["a", "b"]).json() == reply
     assert costs() == [(micros, True)] and sandbox.seen[0].request.path == path
+
+
+@pytest.mark.parametrize("start", [b"ID3", b"RIFF\0\0\0\0WAVE", b"OggS", b""])
+@pytest.mark.parametrize("filling", [b"\0", b"\xff"])
+def test_a_recording_that_states_no_length_is_held_by_its_size(start, filling):
+    assert 300 < media.max_seconds(start + filling * 3_000_000) < 5000

@@ -68,6 +68,7 @@ def test_free_routes_pass_with_no_attempt(sdks, sandbox):
         ("POST /v1/interactions", 404, "may be billed"),
         ("POST /async-invoke", 404, "may be billed"),
         ("DELETE /v1/models/ft:m", 405, "takes GET"),
+        ("POST /v1beta/models/m:batchGenerateContent", 404, "may be billed"),
         ("POST /v1/realtime/client_secrets", 403, "spend past the ledger"),
         ("POST /v1alpha/auth_tokens", 403, "spend past the ledger"),
         ("GET /v1/realtime", 403, "attempts/record"),
@@ -189,6 +190,25 @@ def test_what_a_call_makes_is_its_guilds_but_not_what_a_model_only_names(fleet, 
             way()
 
 
+def test_a_response_makes_its_guild_owner_of_nothing_that_it_only_names(fleet, sandbox):
+    tea, file = fleet("tea"), upload(fleet("coffee"))
+    cited = {"type": "output_text", "annotations": [{"type": "file_citation", "file_id": file.id}]}
+    output = [
+        {"type": "tool_search_call", "arguments": {"file_id": file.id}},
+        {"type": "message", "content": [cited]},
+    ]
+    sandbox.script(act.altered(output=output))
+    tea.responses.create(model="m", input="Hi")
+    with pytest.raises(openai.NotFoundError):
+        tea.files.content(file.id)
+
+
+def test_no_guild_adds_to_a_conversation_that_all_can_read(fleet):
+    command("object", "give", "--house", "openai", "conv_1")
+    with pytest.raises(openai.NotFoundError):
+        fleet("tea").responses.create(model="m", input="Hi", conversation={"id": "conv_1"})
+
+
 def test_an_object_of_no_known_owner_is_reached_once_the_operator_gives_it(fleet, sandbox):
     tea, coffee = fleet("tea"), fleet("coffee")
     old, common = sandbox.store.add_file(b"a")["id"], sandbox.store.add_file(b"b")["id"]
@@ -242,6 +262,15 @@ def test_a_response_is_forgotten_with_its_attempt_and_a_file_is_not(fleet, time_
             {"gs://b/a"},
         ),
         ('{"file_uri": "https://storage.googleapis.com/a"}', {"https://storage.googleapis.com/a"}),
+        (
+            '{"prompt": {"id": "a", "variables": {"conversation": "Hi"}}, "voice": {"id": "b"}}',
+            {"a", "b"},
+        ),
+        ('{"skills": [{"skill_id": "skill_a"}, {"skill_id": "pptx"}]}', {"skill_a"}),
+        (
+            '{"documents": [{"file_id": "a"}], "input": [{"type": "x", "arguments": {"container": "b"}}]}',
+            set(),
+        ),
         ('{"source": {"s3Location": {"uri": "s3://a"}}}', {"s3://a"}),
         (
             '{"metadata": {"file_id": "a"}, "tools": [{"parameters": {"default": {"container": "a"}}}]}',
@@ -254,7 +283,7 @@ def test_a_response_is_forgotten_with_its_attempt_and_a_file_is_not(fleet, time_
     ],
 )
 def test_what_a_body_names(body, named):
-    assert named_in_request(body.encode()) == named
+    assert named_in_request(body.encode()).keys() == named
 
 
 def test_a_second_member_of_one_name_cannot_hide_the_first():

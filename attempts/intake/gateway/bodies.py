@@ -25,6 +25,7 @@ else:
     from backports import zstd
 
 PIECE_BYTES = 256 * 2**10
+LARGE_BYTES = 2**20  # A larger body is read on a thread, so that other calls go on.
 
 
 def _inflate(body: bytes) -> Iterator[bytes]:

@@ -68,7 +68,6 @@ async def choose_protocol(
     """The one that has this path, or among several the provider's, or else the SDK's."""
     matches = _matches(path)
     having = [match.protocol for match in matches if method in match.route.methods]
-    having = having or [match.protocol for match in matches]
     if having and having[0] is having[-1]:
         return having[0]
     likeliest = protocol_of_sdk(headers)

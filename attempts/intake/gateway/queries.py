@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from attempts.intake.gateway.headers import is_withheld
 from costledger.errors import Invalid
 
-_QUERY = re.compile(rb"[\w.~%=&+,:\[\]-]{0,2000}")
+_QUERY = re.compile(rb"[\w.~%=&+,:*/@\[\]-]{0,2000}")
 
 
 def query_for_provider(query: bytes, key: str, on_shared_credential: bool) -> str:

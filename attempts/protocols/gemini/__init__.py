@@ -61,7 +61,10 @@ class Gemini(Protocol):
         super().authenticate(outgoing, signer.token.decode())
         places = outgoing.target.places
         # An SDK with a key names no project. On a shared credential, the caller does not choose it.
-        if "project" not in places or outgoing.target.is_shared:
+        is_about_models = (
+            outgoing.method == "GET" and "/publishers/" in outgoing.path
+        )  # Of no project.
+        if not is_about_models and ("project" not in places or outgoing.target.is_shared):
             location = places.get("location") or _location_of(outgoing.base_url)
             within = rf"\1/projects/{project}/locations/{location}"
             outgoing.path = _VERSION_AND_PROJECT.sub(within, outgoing.path, count=1)

@@ -60,8 +60,12 @@ class _Reader(ReplyReader):
             for each in predictions
         ]
         usage = self._reply.usage_metadata
-        if not usage and counts and all(type(count) in (int, float) for count in counts):
-            usage = {"promptTokenCount": int(min(sum(counts), wire.MAX_COUNT + 1))}
+        if (
+            not usage
+            and counts
+            and all(type(count) in (int, float) and 0 <= count < 2**32 for count in counts)
+        ):
+            usage = {"promptTokenCount": int(sum(counts))}
         meter = read_usage(usage, has_output=False)
         are_images = (
             each.bytes_base64_encoded != ABSENT or bool(each.gcs_uri) for each in predictions
