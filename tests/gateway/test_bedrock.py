@@ -191,3 +191,10 @@ def test_a_bearer_key_and_the_credentials_test(bedrock, server, sandbox, bot):
         for _ in range(3)
     ]
     assert errors == ["authentication_failed", "http_403", ""]
+
+
+@pytest.mark.parametrize(("profile", "micros"), [("global", 4500), ("us", 4950), ("us-gov", 5400)])
+def test_each_profile_has_its_price(bedrock, sandbox, profile, micros):
+    sandbox.script(act.with_usage(USAGE))
+    bedrock.converse(**ASKED | {"modelId": MODEL.replace("global", profile)})
+    assert costs() == [(micros, True)]
