@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from attempts.limits.caps import Limits, Policy
-from attempts.limits.mistakes import refuse_mistakes
+from attempts.limits.caps import BUDGET_FIELDS, Limits, Policy
+from attempts.limits.mistakes import lacks_students, likely_students
 from attempts.limits.models import Limit
 from attempts.limits.scopes import Scope
 from costledger.errors import Invalid
@@ -36,15 +36,26 @@ def change_limits(principal: Principal, scope: Scope, changes: Changes[Limits]) 
         after = _without_nulls(before | changes.as_json())
         if "currency" in after:
             after["currency"] = after["currency"].upper()
+        if "currency" not in after and any(camel(name) in after for name in BUDGET_FIELDS):
+            raise Invalid("A budget needs a currency.")
         if after != before:
-            Limit.objects.of(guild_id).update_or_create(
-                guild_id=guild_id, scope=scope.name, defaults={"values": after}
-            )
-            changed = [n for n in changes.named if before.get(camel(n)) != after.get(camel(n))]
-            refuse_mistakes(Policy.of(guild_id), scope, changed)  # A refusal rolls the write back.
+            _store(scope, after)
+            is_new_mode = before.get("mode") != after.get("mode")
+            if (
+                is_new_mode
+                and lacks_students(Policy.of(guild_id), scope)
+                and (students := likely_students(scope))
+            ):
+                _store(scope, after := after | {"studentModels": students})
             audit(guild_id, principal.actor, "limits.changed", scope=scope.name, **after)
             expire_cached_terms(guild_id)
     return msgspec.convert(after, Limits)
+
+
+def _store(scope: Scope, values: dict[str, Any]) -> None:
+    Limit.objects.of(scope.guild_id).update_or_create(
+        guild_id=scope.guild_id, scope=scope.name, defaults={"values": values}
+    )
 
 
 def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """Limits that would not do what whoever set them meant."""
 
-from collections.abc import Collection
-
-from attempts.limits.caps import BUDGET_FIELDS, Cap, Policy
+from attempts.limits.caps import Cap, Policy
 from attempts.limits.scopes import Scope, scopes_in_force
 from costledger.errors import Invalid
 from guilds.models import HOUSE, Provider
 from pricing.models import Rate
 from pricing.rates.book import latest_rates
+from pricing.units import INPUT, OUTPUT
 
 LIST_CURRENCY = "USD"
 
@@ -30,29 +29,29 @@ def priced_currencies(scope: Scope) -> set[str]:
     return typed | {LIST_CURRENCY} if has_list_prices else typed
 
 
-def refuse_mistakes(policy: Policy, scope: Scope, changed: Collection[str]) -> None:
-    """Looks only at what `changed`, so that an older mistake stands in the way of no other edit."""
-    limits = policy.set_on(scope)
-    has_budget = any(getattr(limits, name) is not None for name in BUDGET_FIELDS)
-    if has_budget and not limits.currency:
-        raise Invalid("A budget needs a currency.")
-    if has_budget and not {"currency", *BUDGET_FIELDS}.isdisjoint(changed):
-        priced = priced_currencies(scope)
-        if priced and limits.currency not in priced:  # With none at all, rates may come next.
-            raise Invalid(
-                f"A budget in {limits.currency} would refuse every call, because the rates are in "
-                f"{' and '.join(sorted(priced))}. Use the rates' currency, or first add a rate in "
-                f"{limits.currency}.",
-                "rate_not_configured",
-            )
-    if not {"mode", "student_models"}.isdisjoint(changed) and _lacks_students(policy, scope):
+def refuse_unpriced_currency(scope: Scope, currency: str) -> None:
+    """For a person at a form. A script may well set its budget first, and its rates next."""
+    priced = priced_currencies(scope)
+    if priced and currency not in priced:
         raise Invalid(
-            "To admit students only, name the student's models (studentModels). No other model "
-            "then passes the limit, whatever role a caller claims."
+            f"A budget in {currency} would refuse every call, because the rates are in "
+            f"{' and '.join(sorted(priced))}. Use the rates' currency, or first add a rate in "
+            f"{currency}.",
+            "rate_not_configured",
         )
 
 
-def _lacks_students(policy: Policy, scope: Scope) -> bool:
+def likely_students(scope: Scope) -> list[str]:
+    """The cheapest model that has a typed rate for input and output."""
+    rates = latest_rates(HOUSE if scope.operator_paid_only else scope.guild_id)
+    prices = {
+        rate.model: [rate.tariff.usual_price(unit) for unit in (INPUT, OUTPUT)] for rate in rates
+    }
+    priced = {model: sum(filter(None, both)) for model, both in prices.items() if None not in both}
+    return sorted(priced, key=priced.__getitem__)[:1]
+
+
+def lacks_students(policy: Policy, scope: Scope) -> bool:
     is_student_only = policy.value_of(scope, "mode") == "student_only"
     return is_student_only and not policy.value_of(scope, "student_models")
 
@@ -73,7 +72,7 @@ def warnings(policy: Policy, guild_id: str) -> list[str]:
                     f"{cap.title} is in {cap.currency}, and {other.title[0].lower()}"
                     f"{other.title[1:]} is in {other.currency}. No call can pass both."
                 )
-        if _lacks_students(policy, scope):
+        if lacks_students(policy, scope):
             found.append(f"{scope.possessive} limits admit no student: no model is named as one.")
     return found
 

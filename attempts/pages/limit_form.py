@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from attempts.limits import editing
-from attempts.limits.caps import Limits, Policy, Setting
-from attempts.limits.mistakes import priced_currencies
+from attempts.limits.caps import BUDGET_FIELDS, Limits, Policy, Setting
+from attempts.limits.mistakes import priced_currencies, refuse_unpriced_currency
 from attempts.limits.scopes import Scope, scope_named
 from costledger import wire
 from guilds.access import Permission, Principal
@@ -97,7 +97,10 @@ class LimitsForm(Form):
     def __init__(self, request: HttpRequest, policy: Policy, scope: Scope) -> None:
         super().__init__(request, initial=msgspec.structs.asdict(policy.set_on(scope)))
         self.fields = {name: field for name, field in self.fields.items() if name in scope.fields}
-        self._explain("student_models", "Only these are admitted as students.")
+        self._explain(
+            "student_models",
+            "Only these are admitted as students. Left empty, the cheapest is filled in.",
+        )
         if priced := priced_currencies(scope):
             self._explain("currency", f"The rates are in {' and '.join(sorted(priced))}.")
         usual = {"uncapped": "Default: cap them.", "mode": "Default: refuse calls."}
@@ -105,6 +108,12 @@ class LimitsForm(Form):
         inherited = {name: f"Default: {describe(setting)}." for name, setting in defaults}
         for name, text in (usual | inherited).items():
             self._explain(name, text)
+
+    @property
+    def sets_a_budget(self) -> bool:
+        has_one = any(self.cleaned_data.get(name) is not None for name in BUDGET_FIELDS)
+        is_changed = not {"currency", *BUDGET_FIELDS}.isdisjoint(self.changed_data)
+        return has_one and is_changed and bool(self.cleaned_data["currency"])
 
     def _explain(self, name: str, text: str) -> None:
         self.fields[name].help_text = f"{self.fields[name].help_text} {text}".strip()
@@ -118,6 +127,8 @@ def edit_limits(request: HttpRequest, principal: Principal, scope_name: str) -> 
     form = LimitsForm(request, Policy.of(guild_id), scope)
     if form.is_valid():
         with form.showing_refusals():
+            if form.sets_a_budget:
+                refuse_unpriced_currency(scope, form.cleaned_data["currency"].upper())
             untouched = form.fields.keys() - form.changed_data
             editing.change_limits(principal, scope, form.changes(Limits, *untouched))
             return done(request, "The limits are saved.", reverse("limits", args=[guild_id]))

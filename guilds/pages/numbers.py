@@ -37,14 +37,6 @@ class NumberField(forms.DecimalField):
         )
 
 
-def decimal_text(typed: str) -> str:
-    """As the API writes it, for a number that comes in a page's address and not from a form."""
-    try:
-        return f"{NumberField().clean(typed):f}"
-    except forms.ValidationError as error:
-        raise Invalid(error.messages[0]) from None
-
-
 class AmountField(NumberField):
     """An optional amount of money, within the API's limits."""
 

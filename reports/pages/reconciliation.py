@@ -1,4 +1,5 @@
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
@@ -32,7 +33,8 @@ class BillForm(TableForm):
         self.fields["provider"].widget = forms.Select(choices=choices)
 
 
-class Difference(NamedTuple):
+@dataclass(frozen=True)
+class Difference:
     row: Row
     usage: list[Usage]
     billed: str

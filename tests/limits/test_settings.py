@@ -6,7 +6,7 @@ import pytest
 
 from attempts.limits.caps import Policy
 from attempts.limits.scopes import OneKey
-from guilds.models import HOUSE, Provider
+from guilds.models import Provider
 from tests.support.cast import Api, browser_of, command, make_user, set_rate
 
 
@@ -55,9 +55,11 @@ def test_the_operator_exempts_one_guild_from_the_default_ceiling():
     assert fleet.reserve()["outcome"] == "reserved"
 
 
-def test_student_only_needs_the_students_models(bot, admin):
-    refused = admin.send("PUT", "/limits", {"mode": "student_only"}).json()
-    assert ("studentModels" in refused["detail"], admin.get("/limits")["mode"]) == (True, None)
+def test_student_only_takes_the_cheapest_model_unless_it_is_told(bot, admin):
+    set_rate(model="dear", outputPerMillion="75")
+    set_rate(model="embedding", perMillion="0.1")
+    assert admin.put("/limits", mode="student_only", dailyAttempts=0)["studentModels"] == ["m"]
+    assert "refused" in bot.reserve(role="student", model="dear")
     admin.put("/keys/limits", studentModels=["m"])
     admin.put("/keys/bot/limits", mode="student_only")
     admin.put("/keys/limits", studentModels=None)
@@ -67,12 +69,9 @@ def test_student_only_needs_the_students_models(bot, admin):
 
 
 @pytest.mark.parametrize("path", ["/limits", "/keys/limits", "/keys/bot/limits"])
-def test_a_budget_must_be_in_a_currency_that_has_rates(bot, admin, path):
-    budget = {"currency": "eur", "monthlyBudget": "5"}
-    assert "the rates are in USD" in admin.send("PUT", path, budget).json()["detail"]
-    assert (admin.get(path)["currency"], bot.reserve()["outcome"]) == (None, "reserved")
-    set_rate(HOUSE, model="euro", currency="EUR")
-    admin.put(path, **budget)
+def test_a_script_may_set_a_budget_before_its_rates_and_is_warned(bot, admin, path):
+    admin.put(path, currency="eur", monthlyBudget="5")
+    assert "no rate is in EUR" in admin.get("/limits/status")["warnings"][0]
 
 
 def test_a_budget_that_loses_its_rates_is_pointed_out_and_blocks_no_other_change(admin):
