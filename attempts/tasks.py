@@ -4,7 +4,7 @@ from celery import signals
 
 from attempts import retention
 from attempts.alerts import delivery
-from attempts.calls import awaited, local_journal
+from attempts.calls import awaited, crashes, local_journal
 from attempts.evaluations import store, worker
 from costledger.celery import app, is_stopping, one_at_a_time
 from guilds import directory
@@ -24,6 +24,12 @@ def deliver_alerts() -> None:
 @app.task
 def check_awaited_work() -> None:
     awaited.check_due_work()
+
+
+@app.task
+@one_at_a_time
+def shrink_holds() -> None:
+    crashes.shrink_overdue_holds()
 
 
 @app.task

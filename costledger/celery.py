@@ -27,6 +27,7 @@ _SCHEDULE = {
     "attempts.tasks.run_evaluations": 2,
     "attempts.tasks.deliver_alerts": 5,
     "attempts.tasks.check_awaited_work": 5,
+    "attempts.tasks.shrink_holds": 15,
     "attempts.tasks.purge": 60,
     "attempts.tasks.clean_up": crontab(minute=40),
     "pricing.tasks.update_prices": crontab(hour=3, minute=20),

@@ -12,7 +12,7 @@ from costledger.errors import Invalid, NotFound
 @dataclass(frozen=True)
 class Quirks:
     needs_key: bool = True
-    only_max_tokens: bool = False  # It refuses the newer name, `max_completion_tokens`.
+    only_max_tokens: bool = False  # It refuses or ignores the newer name, `max_completion_tokens`.
     refuses_stream_options: bool = False  # It sends a stream's usage unasked.
     states_cost: bool = False  # The cost in its replies is what it bills, in USD.
     min_audio_seconds: int = 0  # It bills a shorter transcription as this long.
@@ -40,7 +40,12 @@ def _remote(name: str, label: str, address: str, vendor: str = "", **quirks: Any
 
 
 def _local(name: str, label: str, port: int) -> Preset:
-    return Preset(name, label, f"http://localhost:{port}/v1", quirks=Quirks(needs_key=False))
+    return Preset(
+        name,
+        label,
+        f"http://localhost:{port}/v1",
+        quirks=Quirks(needs_key=False, only_max_tokens=True),
+    )
 
 
 _ALL = (
@@ -90,15 +95,30 @@ _ALL = (
         refuses_stream_options=True,
         only_max_tokens=True,
     ),
-    _remote("deepseek", "DeepSeek", "api.deepseek.com", "deepseek"),
-    _remote("together", "Together", "api.together.ai/v1", "together"),
-    _remote("fireworks", "Fireworks", "api.fireworks.ai/inference/v1", "fireworks"),
+    _remote("deepseek", "DeepSeek", "api.deepseek.com", "deepseek", only_max_tokens=True),
+    _remote("together", "Together", "api.together.ai/v1", "together", only_max_tokens=True),
+    _remote(
+        "fireworks", "Fireworks", "api.fireworks.ai/inference/v1", "fireworks", only_max_tokens=True
+    ),
     _remote("cerebras", "Cerebras", "api.cerebras.ai/v1", "cerebras"),
-    _remote("perplexity", "Perplexity", "api.perplexity.ai/v1", "perplexity", states_cost=True),
+    _remote(
+        "perplexity",
+        "Perplexity",
+        "api.perplexity.ai/v1",
+        "perplexity",
+        states_cost=True,
+        only_max_tokens=True,
+    ),
     _remote("moonshot", "Moonshot", "api.moonshot.ai/v1", "moonshotai"),
-    _remote("zai", "Z.ai", "api.z.ai/api/paas/v4", "zai"),
+    _remote("zai", "Z.ai", "api.z.ai/api/paas/v4", "zai", only_max_tokens=True),
     _remote("voyage", "Voyage", "api.voyageai.com/v1", "voyageai"),
-    _remote("deepinfra", "DeepInfra", "api.deepinfra.com/v1/openai", states_cost=True),
+    _remote(
+        "deepinfra",
+        "DeepInfra",
+        "api.deepinfra.com/v1/openai",
+        states_cost=True,
+        only_max_tokens=True,
+    ),
     Preset(
         "vercel",
         "Vercel AI Gateway",

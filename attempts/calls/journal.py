@@ -1,11 +1,11 @@
 import asyncio
 from uuid import UUID
 
-from attempts.calls import local_journal
+from attempts.calls import crashes, local_journal
 from attempts.dispatch.dispatcher import AlreadyDispatched
 from attempts.ledger import transaction
 from attempts.ledger.backlog import Job
-from attempts.ledger.steps import OUR_CLAIM, Finalize, Reserve, Withdraw
+from attempts.ledger.steps import Finalize, Reserve, Withdraw
 from attempts.ledger.writer import Commit, writer
 from attempts.values.completion import Completion
 from attempts.values.reservation import Reservation
@@ -28,7 +28,7 @@ class LedgerJournal:
         self.caller = caller
 
     async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> AttemptRow:
-        claim = OUR_CLAIM + claim
+        claim = crashes.this_process() + claim
         commit = Commit(
             Reserve(caller=self.caller, item=reservation, endpoint=endpoint, claim=claim)
         )
@@ -40,6 +40,8 @@ class LedgerJournal:
             raise AccountingUnavailable
         if not attempt.is_claimed_by(claim):
             raise AlreadyDispatched
+        if attempt.hold_per_token:
+            crashes.keep_beating()
         if seconds := pauses.seconds_until_caught_up():  # The dispatcher asks next who has left.
             await asyncio.sleep(seconds)
         return attempt

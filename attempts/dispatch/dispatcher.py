@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from attempts.dispatch import transport
 from attempts.dispatch.transport import ReplyTooLarge, Response, Transport
 from attempts.protocols.base import Endpoint, Request
+from attempts.protocols.output_seen import OutputSeen
 from attempts.protocols.protocol import Outgoing
 from attempts.protocols.protocol import Protocol as ProviderProtocol
 from attempts.protocols.routes import Target
@@ -130,7 +133,7 @@ class Dispatcher:
         listener: Listener | None,
         record: object,
     ) -> Reply:
-        response, stream, interruption = None, None, ""
+        response, stream, interruption, seen = None, None, "", OutputSeen()
         try:
             async with asyncio.timeout(call.deadline_seconds) as deadline:
                 response = await self.send(upstream, "POST", call.request.target, call.body)
@@ -146,6 +149,7 @@ class Dispatcher:
                         # Once the client has the id it may ask after the work, or leave.
                         await journal.finalize(call.reservation.id, stream.completion())
                         is_unnoted = False
+                    seen.add(events)
                     await listener.write(events)
         except transport.NETWORK_ERRORS as error:
             interruption = transport.error_code(error)
@@ -156,7 +160,14 @@ class Dispatcher:
             return Reply(Completion("uncertain", interruption))
         completion, reader = stream.completion(interruption), stream.reader
         is_cut = completion.outcome == "uncertain" and not (reader.ended or reader.failed)
-        return Reply(completion, response, bytes(stream.held), is_cut)
+        return Reply(_noting(seen, stream.held, completion), response, bytes(stream.held), is_cut)
+
+
+def _noting(seen: OutputSeen, rest: bytes | bytearray, completion: Completion) -> Completion:
+    if completion.outcome == "success" and completion.usage.is_known and not completion.gaps:
+        return completion
+    seen.add(bytes(rest))
+    return replace(completion, output_seen=seen.max_tokens())
 
 
 def _read(upstream: Upstream, call: Call, response: Response, body: bytes) -> Completion:
@@ -165,7 +176,8 @@ def _read(upstream: Upstream, call: Call, response: Response, body: bytes) -> Co
         if transport.is_success(response)
         else upstream.protocol.http_error(response.status, body)
     )
-    return read_reply(call.endpoint, call.request, body, response.headers, error)
+    completion = read_reply(call.endpoint, call.request, body, response.headers, error)
+    return _noting(OutputSeen(), body, completion)
 
 
 async def _peek(response: Response, call: Call) -> tuple[type[Stream] | None, bytes]:

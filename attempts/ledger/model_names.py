@@ -12,7 +12,7 @@ _VARIANT = re.compile(r":(?:free|nitro|floor|online|exacto|extended|thinking|bat
 def rate_names(served: str, requested: str, fallbacks: Sequence[str]) -> list[str]:
     """The best first. `requested` is among them only if it is the model that served."""
     names = [served]
-    if asked := asked_as(served, (requested, *fallbacks)):
+    if asked := _asked_as(served, (requested, *fallbacks)):
         # A variant has prices of its own, though the reply leaves it off the name.
         names.insert(0 if _is_variant(asked, served) else 1, asked)
     # Snapshots differ in price, so a bare name cannot say what another of the same model costs.
@@ -21,7 +21,7 @@ def rate_names(served: str, requested: str, fallbacks: Sequence[str]) -> list[st
     return names
 
 
-def asked_as(served: str, allowed: Sequence[str]) -> str | None:
+def _asked_as(served: str, allowed: Sequence[str]) -> str | None:
     """Which of the request's names fits most closely."""
     if served in allowed:
         return served

@@ -64,6 +64,9 @@ class Attempt(BucketedModel):
     cost_micros = ExactField(null=True)
     covered = models.BooleanField()
     hold_micros = ExactField()
+    added_cap = models.BigIntegerField(null=True)
+    hold_fixed_micros = ExactField(null=True)
+    hold_per_token = ExactField(null=True)
 
     class Meta(BucketedModel.Meta):
         db_table = "usage_attempts"

@@ -9,6 +9,7 @@ from django.db.models import Count, Q, QuerySet, Sum
 from attempts.ledger.models import Attempt, Total
 from attempts.ledger.totals import MEASURES, TotalRow
 from attempts.limits.deadline import call_deadline_before
+from attempts.limits.scopes import Scope
 from attempts.values.rows import DIMENSIONS, AttemptRow
 from costledger import clock
 from costledger.db.fields import ExactSum
@@ -107,3 +108,10 @@ def models_in_use(guild_id: str) -> list[tuple[str, str]]:
 
 def count_pending(guild_id: str, key: str, since: datetime) -> int:
     return pending_attempts(guild_id, since).filter(key=key).exclude(started_at=since).count()
+
+
+def held_by_running(scope: Scope, since: datetime) -> int:
+    running = Attempt.across_guilds.filter(
+        completed_at__isnull=True, started_at__gt=since, details__isnull=True
+    )
+    return int(running.filter(**scope.counted).aggregate(held=ExactSum("hold_micros"))["held"] or 0)

@@ -72,6 +72,7 @@ class AttemptJson(Body, gc=False):
     training: bool
     max_input_tokens: int | None
     max_output_tokens: int | None
+    output_cap: Annotated[int | None, Meta(description="Added by the gateway, to fit a budget.")]
     started_at: str
     completed_at: str | None
     duration_ms: Annotated[int | None, Meta(description="Null if it was recorded afterwards.")]
@@ -120,6 +121,7 @@ class AttemptJson(Body, gc=False):
             training=attempt.training,
             max_input_tokens=attempt.max_input_tokens,
             max_output_tokens=attempt.max_output_tokens,
+            output_cap=attempt.added_cap,
             started_at=clock.format_time(attempt.started_at),
             completed_at=clock.format_time(attempt.completed_at) if attempt.completed_at else None,
             duration_ms=duration_ms(attempt),

@@ -94,7 +94,7 @@ class Reserve(_Opening, kw_only=True):
             ledger.admission.admit_to_scan(scan)
         rules = account.rules_for(attempt.key, attempt.operator_paid)
         worst_case = WorstCase(attempt, self.item, account.prices)
-        attempt.hold_micros = ledger.admission.admit(attempt, rules, worst_case)
+        ledger.admission.admit(attempt, rules, worst_case)
         return ledger.put(None, rows.dispatched(attempt, self.claim) if self.claim else attempt)
 
 
@@ -197,3 +197,19 @@ class ReleaseHold(msgspec.Struct):
         details = {"attempt": str(attempt.uuid), "micros": str(attempt.hold_micros)}
         audit(attempt.guild_id, self.actor, "hold.released", **details)
         return ledger.put(attempt, replace(attempt, hold_micros=0))
+
+
+class ShrinkHold(msgspec.Struct):
+    """Of a call that will not report back, and that cannot have run past some moment."""
+
+    caller: Caller
+    id: UUID
+    stopped_at: datetime
+
+    def apply(self, ledger: LedgerTransaction) -> AttemptRow:
+        attempt = ledger.get(self.caller, self.id)
+        if not attempt.is_pending or attempt.is_awaited:
+            return attempt
+        return ledger.put(
+            attempt, replace(attempt, hold_micros=rows.hold_until(attempt, self.stopped_at))
+        )

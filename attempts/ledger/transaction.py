@@ -11,10 +11,10 @@ from django.db import connection
 
 from attempts.ledger.accounts import Account, caps_of, open_accounts
 from attempts.ledger.models import Attempt
-from attempts.ledger.queries import count_pending
+from attempts.ledger.queries import count_pending, held_by_running
 from attempts.ledger.stored import AwaitedWork, StoredObject, save_objects
 from attempts.ledger.totals import TotalChanges
-from attempts.limits.admission import Admission
+from attempts.limits.admission import Admission, Pending
 from attempts.limits.caps import Cap
 from attempts.limits.meters import CapMeters
 from attempts.values.rows import (
@@ -36,6 +36,8 @@ ATTEMPTS = bulk.BulkTable(Attempt, AttemptRow, key=("uuid", "guild_id"))
 RETRY_DELAYS_SECONDS = (0.02, 0.1, 0.4)
 # Longer than a silent connection or a paused writer's lock can last.
 WAIT_SECONDS = 10
+
+_PENDING = Pending(count_pending, held_by_running)
 
 T = TypeVar("T")
 Result = AttemptRow | Refusal
@@ -79,7 +81,7 @@ class LedgerTransaction:
         self.work_awaited: list[AwaitedWork] = []
         meters = CapMeters(caps, self.now)
         stored = meters.read(rows if meters.keys == expected.keys else None)
-        self.admission = Admission(meters.keys, stored, self.now, count_pending)
+        self.admission = Admission(meters.keys, stored, self.now, _PENDING)
 
     @classmethod
     def for_steps(cls, steps: Sequence[Step], *, skip_locked: bool = False) -> Self:

@@ -4,16 +4,18 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
+from attempts.limits import output_caps
 from attempts.limits.caps import Cap, Rules, Span
 from attempts.limits.deadline import call_deadline_before
 from attempts.limits.events import Cause, NewEvents
 from attempts.limits.meters import MeterChanges, MeterKey, key_of_cap, key_of_scan, read_meters
 from attempts.limits.models import Scan
+from attempts.limits.output_caps import Room
 from attempts.limits.refusals import NewRefusals
-from attempts.limits.scopes import Deployment, OneKey
-from attempts.limits.worst_case import WorstCase
+from attempts.limits.scopes import Deployment, OneKey, Scope
+from attempts.limits.worst_case import Price, WorstCase
 from attempts.values.rows import AttemptRow
 from costledger import clock
 from costledger.errors import Forbidden, LimitReached, Refusal
@@ -21,8 +23,12 @@ from costledger.errors import Forbidden, LimitReached, Refusal
 # The Retry-After of a refusal that will pass once the calls in flight have ended.
 BRIEF_WAIT_SECONDS = 2
 
-# How many stored attempts of a guild and key began after a moment, and have not ended.
-CountPending = Callable[[str, str, datetime], int]
+
+class Pending(NamedTuple):
+    """Ask about the stored attempts that began after a moment, and have not ended."""
+
+    count_of_key: Callable[[str, str, datetime], int]
+    held: Callable[[Scope, datetime], int]  # By those that are running, and not merely awaited.
 
 
 class Admission:
@@ -33,10 +39,11 @@ class Admission:
         keys: dict[Cap, MeterKey],
         stored: MeterChanges,
         now: datetime,
-        count_pending: CountPending,
+        pending: Pending,
     ) -> None:
         self._keys, self._stored, self._now = keys, stored, now
-        self._count_pending = count_pending
+        self._pending = pending
+        self._stored_running: dict[Cap, int] = {}
         self._changes = MeterChanges()
         self._stored_in_flight: dict[tuple[str, str], int] = {}
         self._more_in_flight: Counter[tuple[str, str]] = Counter()
@@ -44,25 +51,28 @@ class Admission:
         self._refusals, self._events = NewRefusals(), NewEvents(now)
         self._flight_start = call_deadline_before(now)
 
-    def admit(self, attempt: AttemptRow, rules: Rules, worst_case: WorstCase) -> int:
-        """Return the hold that the attempt takes, or raise the refusal."""
+    def admit(self, attempt: AttemptRow, rules: Rules, worst_case: WorstCase) -> None:
+        """Give the attempt its hold, and a cap on its output if it needs one. Or else refuse it."""
         if rules.tasks is not None and attempt.task not in rules.tasks:
             detail = f"This key's tasks are: {', '.join(rules.tasks) or 'none'}."
             self._refuse_key(attempt, "list of tasks", Forbidden(detail, "task_not_allowed"))
-        hold = 0
-        for cap in rules.caps:
-            if cap.currency:
-                try:
-                    hold = worst_case.micros(cap)
-                except Refusal as refusal:
-                    self._refuse(attempt, rules, cap, Cause.UNPRICED, refusal)
-            if not cap.spares(attempt):
-                self._check(attempt, rules, cap, hold if cap.currency else 1)
+        binding = [cap for cap in rules.caps if not cap.spares(attempt, worst_case.other_models)]
+        rooms = [self._room(cap) for cap in binding if cap.currency]
+        if price := self._price(attempt, rules, worst_case):
+            attempt.added_cap = output_caps.cap_to_add(worst_case, price, rooms)
+            worst_case.hold(price)
+        for cap in binding:
+            needed, (spent, held) = attempt.hold_micros if cap.currency else 1, self._use(cap)
+            if spent + held + needed > cap.amount:
+                advice = (
+                    output_caps.advice(worst_case, price, rooms) if price and cap.currency else ""
+                )
+                refusal = self._no_room(cap, needed, advice)
+                self._refuse(attempt, rules, cap, Cause.of(cap, spent, needed), refusal)
         if rules.in_flight is not None and self._in_flight(attempt) >= rules.in_flight:
             detail = f"This key may have {rules.in_flight:,} attempts in flight at once."
             too_many = LimitReached("too_many_in_flight", detail, BRIEF_WAIT_SECONDS)
             self._refuse_key(attempt, "limit of attempts in flight", too_many)
-        return hold
 
     def admit_to_scan(self, scan: Scan) -> None:
         key = key_of_scan(scan.guild_id, scan.id)
@@ -106,11 +116,24 @@ class Admission:
             return stored.attempts + change.attempts, 0
         return stored.spent_micros + change.spent_micros, stored.held_micros + change.held_micros
 
-    def _check(self, attempt: AttemptRow, rules: Rules, cap: Cap, needed: int) -> None:
-        spent, held = self._use(cap)
-        if spent + held + needed > cap.amount:
-            refusal = self._no_room(cap, spent, held, needed)
-            self._refuse(attempt, rules, cap, Cause.of(cap, spent, needed), refusal)
+    def _room(self, budget: Cap) -> Room:
+        spent, held = self._use(budget)
+        return Room(budget.amount - spent - held, held, not budget.refuses_uncapped)
+
+    def _price(self, attempt: AttemptRow, rules: Rules, worst_case: WorstCase) -> Price | None:
+        """None where there is no budget."""
+        price = None
+        for cap in rules.caps:
+            try:
+                price = worst_case.price(cap) if cap.currency else price
+            except Refusal as refusal:
+                self._refuse(attempt, rules, cap, Cause.UNPRICED, refusal)
+        return price
+
+    def _held_by_running(self, budget: Cap) -> int:
+        if budget not in self._stored_running:
+            self._stored_running[budget] = self._pending.held(budget.scope, self._flight_start)
+        return self._stored_running[budget] + self._changes[self._keys[budget]].held_micros
 
     def _refuse(
         self, attempt: AttemptRow, rules: Rules, cap: Cap, cause: Cause, refusal: Refusal
@@ -124,8 +147,8 @@ class Admission:
         self._refusals.count(attempt, key, f"{key.possessive} {limit}", refusal.code)
         raise refusal
 
-    def _no_room(self, cap: Cap, spent: int, held: int, needed: int) -> LimitReached:
-        resets = cap.span.end(self._now)
+    def _no_room(self, cap: Cap, needed: int, advice: str) -> LimitReached:
+        resets, (spent, held) = cap.span.end(self._now), self._use(cap)
         wait = math.ceil((resets - self._now).total_seconds())
         code = "rate_limited" if cap.span is Span.MINUTE else "quota_exceeded"
         use = f"{cap.quantity(spent)} used"
@@ -135,9 +158,10 @@ class Admission:
                 f"{cap.quantity(spent)} spent, {cap.quantity(held)} held, and this call may cost "
                 f"{cap.quantity(needed)}"
             )
-            if spent + needed <= cap.amount:
+            lacking = spent + held + needed - cap.amount
+            if lacking <= held and lacking <= self._held_by_running(cap):
                 wait = min(wait, BRIEF_WAIT_SECONDS)
-        detail = f"{cap.title} is {cap.quantity(cap.amount)}: {use}."
+        detail = f"{cap.title} is {cap.quantity(cap.amount)}: {use}.{advice}"
         if isinstance(cap.scope, Deployment):  # Its figures are all guilds', and no one guild's.
             detail = f"{cap.title}, which the operator sets, has no room for this call."
         return LimitReached(code, f"{detail} It resets at {clock.format_time(resets)}.", wait)
@@ -145,5 +169,5 @@ class Admission:
     def _in_flight(self, attempt: AttemptRow) -> int:
         key = (attempt.guild_id, attempt.key)
         if key not in self._stored_in_flight:
-            self._stored_in_flight[key] = self._count_pending(*key, self._flight_start)
+            self._stored_in_flight[key] = self._pending.count_of_key(*key, self._flight_start)
         return self._stored_in_flight[key] + self._more_in_flight[key]

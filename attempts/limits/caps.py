@@ -69,9 +69,12 @@ class Cap:
     student_models: frozenset[str] = frozenset()  # Empty unless its mode is `student_only`.
     refuses_uncapped: bool = False  # A request that does not fit may not be given an output cap.
 
-    def spares(self, attempt: AttemptRow) -> bool:
-        """Any caller can claim a role, so the model must be a student's too."""
-        return attempt.role in STUDENT_ROLES and attempt.model in self.student_models
+    def spares(self, attempt: AttemptRow, other_models: Iterable[str]) -> bool:
+        """Any caller can claim a role, so each model that may work on it must be a student's too."""
+        return attempt.role in STUDENT_ROLES and self.student_models >= {
+            attempt.model,
+            *other_models,
+        }
 
     @property
     def is_guild_quota(self) -> bool:

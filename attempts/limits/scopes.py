@@ -34,6 +34,12 @@ class Scope:
         """Starts a sentence about one of its caps."""
         return f"T{str(self)[1:]}'s"
 
+    @property
+    def counted(self) -> dict[str, object]:
+        """The values that the attempts which it counts have."""
+        own: dict[str, object] = {} if self.guild_id == HOUSE else {"guild_id": self.guild_id}
+        return own | {"operator_paid": True} if self.operator_paid_only else own
+
     def layers(self) -> tuple["Scope", ...]:
         """Where its limits are set. Each comes from the first layer that has it."""
         return (self,)
@@ -123,6 +129,10 @@ class OneKey(Scope):
     @property
     def name(self) -> str:
         return f"key:{self.key}"
+
+    @property
+    def counted(self) -> dict[str, object]:
+        return super().counted | {"key": self.key}
 
     def __str__(self) -> str:
         return f"the key {self.key}"

@@ -1,6 +1,7 @@
 """The most that an attempt can cost, which is what it holds of a budget."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,8 +43,22 @@ class WorstCase:
         self._attempt, self._prices, self._price = attempt, prices, dict[str, Price]()
         self.bounds = item.bounds if isinstance(item, BoundedReservation) else None
 
-    def micros(self, budget: Cap) -> int:
-        return self.price(budget).micros(self.output_tokens)
+    @property
+    def other_models(self) -> tuple[str, ...]:
+        return (*self.bounds.fallbacks, *self.bounds.helpers) if self.bounds else ()
+
+    def hold(self, price: Price) -> None:
+        attempt, bounds = self._attempt, self.bounds
+        capped = attempt.added_cap * bounds.choices if attempt.added_cap and bounds else None
+        attempt.hold_micros = price.micros(capped or self.output_tokens)
+        # We see how long our own call runs. A batch, an image or speech is not written at that pace.
+        if (
+            bounds
+            and bounds.service_tier != "batch"
+            and not billing_of(attempt.endpoint).output_unit
+        ):
+            attempt.hold_fixed_micros = price.micros(0)
+            attempt.hold_per_token = price.each_output * bounds.choices
 
     @cached_property
     def output_tokens(self) -> int:
@@ -74,8 +89,8 @@ class WorstCase:
                 self._price_of(name, budget)
                 for name in dict.fromkeys((self._attempt.model, *bounds.fallbacks))
             ]
-            combine = sum if bounds.bills_declined else max
-            fixed, each = map(combine, zip(*answering, strict=True))
+            columns: Iterable[tuple[int, ...]] = zip(*answering, strict=True)
+            fixed, each = (sum(one) if bounds.bills_declined else max(one) for one in columns)
             for helper in filter(self._rate, bounds.helpers):
                 fixed += self._helpers_cost(helper)
             self._price[budget.currency] = Price(fixed, each)

@@ -29,6 +29,7 @@ _LASTING_HEADERS = (
     *("openai-organization", "openai-project", "openai-beta"),
     *("anthropic-workspace-id", "anthropic-version", "anthropic-beta"),
 )
+_WHOLE_NUMBER = re.compile(r"[0-9]{1,15}(\.0)?")
 _OBJECT_ID = re.compile(pattern_of("{id}"), re.ASCII)
 
 
@@ -40,6 +41,8 @@ class Request:
     json: bytes = field(repr=False)
     is_stream: bool = False
     output_cap: int | None = None  # For each choice.
+    cap_field: tuple[str, ...] = ()  # Where a cap could be added.
+    thinking_budget: int = 0  # The provider refuses a cap that is no higher.
     choices: int = 1
     uploads: Sequence[bytes] = field(default=(), repr=False)  # The files of a multipart body.
     target: Target = field(default_factory=Target)
@@ -177,6 +180,9 @@ def is_object_id(value: Any) -> bool:
 
 
 def positive(value: Any) -> int | None:
+    """Many servers also take a whole number as text, or with a point."""
+    if type(value) in (str, float) and _WHOLE_NUMBER.fullmatch(str(value)):
+        value = int(float(value))
     return value if type(value) is int and value > 0 else None
 
 

@@ -70,6 +70,7 @@ class Target:
     caller_used_bearer: bool = False
     is_shared: bool = False  # Other guilds use the same credential.
     base_url: str = ""  # The provider's.
+    only_max_tokens: bool = False  # It does not know the newer name for a chat's cap.
 
     @property
     def model(self) -> str | None:

@@ -1,6 +1,7 @@
 """An attempt's row as a plain value, and the ways in which it changes."""
 
 import hashlib
+import math
 from datetime import date, datetime
 from functools import lru_cache
 from operator import attrgetter
@@ -14,10 +15,12 @@ from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, Par
 from attempts.values.costs import Cost
 from attempts.values.gaps import AFTER_ACCEPTANCE
 from attempts.values.reservation import Reservation
+from pricing.money import MILLION
 from pricing.units import COMMON
 from pricing.usage import Quantity, Usage
 
 RETENTION_DAYS = 100
+MAX_TOKENS_PER_SECOND = 1000  # That a model writes where we cannot see it.
 
 
 class Caller(msgspec.Struct, frozen=True):
@@ -103,6 +106,10 @@ class AttemptRow(Dimensions, gc=False):
     cost_micros: int | None = None
     covered: bool = False
     hold_micros: int = 0
+    added_cap: int | None = None  # On each choice's output, so that the call fits a budget.
+    # What its hold is made of, if the hold can shrink with the time that the call ran.
+    hold_fixed_micros: int | None = None
+    hold_per_token: int | None = None  # Of output, in millionths of a micro.
 
     @property
     def is_pending(self) -> bool:
@@ -249,8 +256,22 @@ def completed(attempt: AttemptRow, completion: Completion, cost: Cost, at: datet
         covered=cost.covered,
     )
     if ended.hold_micros:
+        seen = max(completion.output_seen, usage.output_tokens or 0)
+        ended.hold_micros = hold_until(ended, at, seen)
         ended.hold_micros = _remaining_hold(ended, completion)
     return ended
+
+
+def hold_until(attempt: AttemptRow, stopped_at: datetime, tokens_seen: int = 0) -> int:
+    """What a call that stopped then could have cost."""
+    if attempt.hold_fixed_micros is None or attempt.hold_per_token is None:
+        return attempt.hold_micros
+    seconds = max((stopped_at - attempt.started_at).total_seconds(), 0)
+    tokens = tokens_seen + math.ceil(seconds * MAX_TOKENS_PER_SECOND)
+    return min(
+        attempt.hold_micros,
+        attempt.hold_fixed_micros - (-tokens * attempt.hold_per_token // MILLION),
+    )
 
 
 def _remaining_hold(ended: AttemptRow, completion: Completion) -> int:

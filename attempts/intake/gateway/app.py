@@ -73,7 +73,6 @@ class Gateway:
                 for_provider(headers, key, is_shared),
                 "authorization" in headers,
                 is_shared,
-                destination.upstream.base_url,
             )
             memory = BodyMemory(destination.journal.caller.guild_id)
             incoming = Incoming(

@@ -1,14 +1,41 @@
 """Sends a billed request as one attempt, and answers its client."""
 
+import asyncio
+from dataclasses import dataclass
+from functools import partial
+from uuid import UUID
+
+from attempts.calls.journal import LedgerJournal
 from attempts.dispatch.dispatcher import Call, Dispatched, Dispatcher, Journal
 from attempts.intake.gateway import batches, bodies, objects, requests, responses
 from attempts.intake.gateway.client import ClientStream
 from attempts.intake.gateway.incoming import Incoming
 from attempts.protocols.base import Endpoint
 from attempts.protocols.batches import Batch
+from attempts.protocols.output_caps import with_output_cap
+from attempts.values.completion import Completion
+from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow
 from costledger.errors import Refusal
 from costledger.http.bodies import send_whole
+
+
+@dataclass(slots=True)
+class _Capping:
+    """Puts in the request the cap on output, if any, with which a budget admitted it."""
+
+    journal: LedgerJournal
+    call: Call
+
+    async def begin(self, reservation: Reservation, endpoint: str, claim: str) -> AttemptRow:
+        attempt = await self.journal.begin(reservation, endpoint, claim)
+        if attempt.added_cap:
+            self.call.body = with_output_cap(self.call.request, attempt.added_cap)
+            self.call.request.target.headers.pop("content-encoding", None)
+        return attempt
+
+    async def finalize(self, attempt_id: UUID, completion: Completion) -> AttemptRow:
+        return await self.journal.finalize(attempt_id, completion)
 
 
 async def meter(dispatcher: Dispatcher, incoming: Incoming, endpoint: Endpoint) -> None:
@@ -38,9 +65,16 @@ async def _receive(
     body, decoded = await bodies.receive(incoming.receive, incoming.headers, memory)
     if isinstance(endpoint, Batch):
         return await batches.read_batch(dispatcher, incoming, endpoint, body, decoded)
-    call = requests.read_call(
-        endpoint, destination.upstream, incoming.headers, incoming.target, body, decoded
+    read = partial(
+        requests.read_call,
+        endpoint,
+        destination.upstream,
+        incoming.headers,
+        incoming.target,
+        body,
+        decoded,
     )
+    call = await asyncio.to_thread(read) if len(decoded) > bodies.LARGE_BYTES else read()
     request = call.request
     request.uploads = ()  # Its bounds are all that needed them.
     if request.json is not decoded:
@@ -49,7 +83,8 @@ async def _receive(
         memory.add(len(call.body))
     if destination.is_shared:
         await objects.check_body(incoming, decoded)
-    return destination.journal, call
+    may_be_capped = call.reservation.max_output_tokens is None
+    return _Capping(destination.journal, call) if may_be_capped else destination.journal, call
 
 
 async def _answer(incoming: Incoming, sent: Dispatched[AttemptRow], stream: ClientStream) -> None:

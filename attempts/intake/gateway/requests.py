@@ -39,6 +39,7 @@ def read_call(
     body: bytes,
     decoded: bytes | None = None,
 ) -> Call:
+    target.base_url, target.only_max_tokens = upstream.base_url, upstream.quirks.only_max_tokens
     request = _read_request(endpoint, headers, target, body if decoded is None else decoded)
     request.min_audio_seconds = upstream.quirks.min_audio_seconds
     reservation = reservation_for(request.model, upstream, headers)
@@ -79,6 +80,8 @@ def bound(reservation: BoundedReservation, endpoint: Endpoint, request: Request)
         units=demand.units,
         choices=request.choices,
         uncapped=request.choices if each is None else 0,
+        takes_cap=bool(request.cap_field) and demand.output_tokens is None,
+        thinking_budget=request.thinking_budget,
         largest_input=demand.input_tokens,
         service_tier=service_tier_named(str(request.service_tier or "")),
         fallbacks=request.fallbacks or (),

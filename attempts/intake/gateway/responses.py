@@ -24,6 +24,8 @@ def ledger_headers(attempt: AttemptRow) -> RawHeaders:
         headers.append((b"x-costledger-cost-micros", b"%d" % attempt.cost_micros))
         headers.append((b"x-costledger-currency", attempt.currency.encode()))
         headers.append((b"x-costledger-covered", b"true" if attempt.covered else b"false"))
+    if attempt.added_cap:
+        headers.append((b"x-costledger-output-cap", b"%d" % attempt.added_cap))
     if attempt.training:
         headers.append((b"x-costledger-training", b"true"))
     return headers

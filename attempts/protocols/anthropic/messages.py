@@ -187,6 +187,7 @@ class Messages(Endpoint):
             is_stored=asked.thread is not None or asked.diagnostics is not None,
             is_stream=asked.stream is True,
             output_cap=positive(asked.max_tokens),
+            cap_field=("max_tokens",),
             fallbacks=fallbacks_in(asked.fallbacks, asked.models),
             bills_declined=bool(asked.fallbacks),
             service_tier=asked.speed,

@@ -22,6 +22,7 @@ class _ToolConfig(msgspec.Struct):
 
 class _Envelope(msgspec.Struct, rename="camel"):
     inference_config: Any = None
+    additional_model_request_fields: Any = None
     guardrail_config: Any = None
     service_tier: Any = None
     tool_config: Raw = ABSENT
@@ -90,6 +91,7 @@ class Converse(Framed):
             if is_collection(asked.tool_config)
             else []
         )
+        own = asked.additional_model_request_fields
         extras = {
             "guardrail": asked.guardrail_config,
             "system_tool": any("systemTool" in tool for tool in tools),
@@ -99,6 +101,11 @@ class Converse(Framed):
             json,
             target=target,
             output_cap=positive(dig(asked.inference_config, "maxTokens")),
+            cap_field=("inferenceConfig", "maxTokens"),
+            thinking_budget=max(
+                positive(dig(own, name, "budget_tokens")) or 0
+                for name in ("thinking", "reasoning_config")
+            ),
             fallbacks=() if "prompt-router/" in model else None,
             service_tier=dig(asked.service_tier, "type"),
             unpriced_extras=tuple(name for name, is_on in extras.items() if is_on),

@@ -167,17 +167,12 @@ class Generation(Endpoint):
             json,
             target=target,
             is_stream=target.path.endswith(":streamGenerateContent"),
-            output_cap=_number(member(config, "maxoutputtokens")),
-            choices=_number(member(config, "candidatecount")) or 1,
+            output_cap=positive(member(config, "maxoutputtokens")),
+            cap_field=("generationConfig", "maxOutputTokens"),
+            choices=positive(member(config, "candidatecount")) or 1,
             service_tier=tier_named(tier or value_of(member(asked, "servicetier") or b"null")),
         )
 
     def framing(self, request: Request, headers: Mapping[str, str]) -> type[Stream] | None:
         is_array = request.is_stream and "alt=sse" not in request.target.query
         return ArrayStream if is_array and "json" in headers.get("content-type", "") else None
-
-
-def _number(value: Any) -> int | None:
-    """Google's JSON may also give a whole number as text, or with a point."""
-    is_whole = type(value) in (str, float) and re.fullmatch(r"[0-9]{1,9}(\.0)?", str(value))
-    return positive(int(float(value)) if is_whole else value)

@@ -18,7 +18,7 @@ from attempts.protocols.decoding import (
     model_name,
 )
 from attempts.protocols.meter import Meter
-from attempts.protocols.openai.requests import Envelope, asking_for_usage
+from attempts.protocols.openai.requests import Envelope, asking_for_usage, is_old_azure
 from attempts.protocols.openai.usage import read_usage
 from attempts.protocols.placeholders import brings_up_to_date, has_counts, has_output, merge_usage
 from attempts.protocols.protocol import Protocol
@@ -227,6 +227,8 @@ class Chat(Endpoint):
     def read_request(self, json: bytes, target: Target) -> Request:
         asked = wire.decode(json, Envelope)
         request = asked.request(json, target, asked.max_tokens, asked.max_completion_tokens)
+        is_older = target.only_max_tokens or is_old_azure(target)
+        request.cap_field = ("max_tokens" if is_older else "max_completion_tokens",)
         if request.is_stream:
             request.asking_for_usage = asking_for_usage(json, asked, target)
         return request

@@ -26,6 +26,7 @@ class Envelope(msgspec.Struct):
     max_output_tokens: Any = None
     service_tier: Any = None
     store: Any = None
+    reasoning: Any = None
     background: Any = None
     background_options: Any = None
     web_search_options: Any = None
@@ -48,6 +49,7 @@ class Envelope(msgspec.Struct):
             is_stored=self.store is True,
             is_stream=self.stream is True,
             output_cap=max(filter(None, map(positive, caps)), default=None),
+            thinking_budget=positive(dig(self.reasoning, "max_tokens")) or 0,  # OpenRouter's.
             choices=positive(self.n) or 1,
             fallbacks=fallbacks_in(self.models, self.fallbacks, at_vercel, is_routed),
             service_tier=self.service_tier,

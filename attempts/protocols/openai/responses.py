@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from attempts.protocols.base import Endpoint, ReplyReader, Request
+from attempts.protocols.bounds import Demand
 from attempts.protocols.decoding import (
     ABSENT,
     LooseDecoder,
@@ -23,7 +24,6 @@ from attempts.protocols.openai.requests import Envelope
 from attempts.protocols.openai.usage import read_usage
 from attempts.protocols.placeholders import brings_up_to_date, has_counts, merge_usage
 from attempts.protocols.protocol import Protocol
-from attempts.protocols.references import named_in
 from attempts.protocols.routes import Target
 from attempts.protocols.streams import read_reply
 from attempts.values.completion import Awaiting
@@ -61,6 +61,7 @@ class _Item(msgspec.Struct):
     status: Any = None
     action: Any = None
     environment: Any = None
+    container_id: Any = None
 
 
 class _Response(msgspec.Struct):
@@ -125,9 +126,10 @@ class _Reader(ReplyReader):
         return response
 
     def objects_made(self) -> Iterable[Any]:
+        """Not what its output merely names: a model, or a caller's own server, can write any id."""
         items = self._items(Meter())
-        within = named_in(value_of(self._response.output))
-        return self._response.id, *(item.id for item in items), *within
+        boxes = (item.container_id or dig(item.environment, "container_id") for item in items)
+        return self._response.id, *(item.id for item in items), *boxes
 
     def error_event(self, protocol: Protocol, code: str, message: str) -> bytes:
         """With the event's own fields, and the `error` object that makes the SDK raise."""
@@ -207,6 +209,7 @@ class Responses(Endpoint):
     def read_request(self, json: bytes, target: Target) -> Request:
         asked = wire.decode(json, Envelope)
         request = asked.request(json, target, asked.max_output_tokens)
+        request.cap_field = ("max_output_tokens",)
         request.is_background = asked.background is True
         return request
 
@@ -223,3 +226,9 @@ class Responses(Endpoint):
 
 class Compaction(Responses):
     name = "compaction"
+
+    def demand(self, request: Request, if_unknown: int) -> Demand:
+        """It takes no cap, and writes less than it reads."""
+        demand = super().demand(request, if_unknown)
+        demand.output_tokens = min(demand.input_tokens + 4096, 32_768)
+        return demand
