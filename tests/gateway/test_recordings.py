@@ -6,13 +6,22 @@ import io
 import json
 import random
 from decimal import Decimal
+from statistics import median
 
 import httpx
+import pytest
+from django.db import transaction
 
+from attempts.dispatch.dispatcher import Upstream
+from attempts.intake.gateway.requests import read_call
 from attempts.ledger import verification
+from attempts.ledger.steps import Finalize, Reserve
+from attempts.ledger.transaction import LedgerTransaction
 from attempts.protocols import matches_of
 from attempts.protocols.routes import Target
 from attempts.protocols.streams import EventStream, read_reply
+from attempts.values.rows import Caller
+from costledger.errors import Refusal
 from tests.support import provider as act
 from tests.support.cast import connect_preset
 
@@ -90,3 +99,45 @@ def test_a_recorded_stream_reads_the_same_however_it_is_cut(samples):
             assert passed + stream.close() + stream.held == body
             assert stream.held and stream.completion() == whole
     assert len(streams) > 50
+
+
+@pytest.mark.parametrize("budget", ["1000000", "1"])
+def test_a_recorded_call_seldom_costs_more_than_its_hold(
+    samples, guild, sandbox, admin, time_machine, budget
+):
+    """With `-s` it prints the figures for docs/limits.md. Each call finds the budget unspent."""
+    time_machine.move_to(PRICED_AT)
+    with gzip.open(samples / "exchanges.jsonl.gz") as lines:
+        exchanges = list(map(json.loads, lines))
+    for name in {each["preset"] for each in exchanges}:
+        connect_preset(sandbox, name)
+    admin.put("/limits", currency="USD", monthlyBudget=budget)
+    pairs = [pair for pair in map(hold_and_cost, exchanges) if pair and pair[1]]
+    passed = sum(cost > hold for hold, cost in pairs)
+    print(
+        f"{passed} of {len(pairs)} passed; median ratio {median(hold / cost for hold, cost in pairs):.0f}"
+    )
+    assert len(pairs) > 650 and passed <= len(pairs) / 200
+
+
+def hold_and_cost(exchange):
+    path, _, query = exchange["path"].partition("?")
+    protocol, route, places = next(
+        each for each in matches_of(path) if each.route.methods == "POST"
+    )
+    upstream, body = (
+        Upstream(exchange["preset"], protocol, "", ""),
+        json.dumps(exchange["request"]).encode(),
+    )
+    call = read_call(route.action, upstream, {}, Target(path, places, f"?{query}"), body)
+    ended = read_reply(
+        route.action, call.request, reply_of(exchange), {"content-type": exchange["contentType"]}
+    )
+    caller = Caller("tea")
+    steps = (
+        Reserve(caller=caller, item=call.reservation, endpoint=route.action.name, claim="a"),
+        Finalize(caller, call.reservation.id, ended),
+    )
+    with transaction.atomic():  # Never saved.
+        held, final = map(LedgerTransaction.for_steps(steps).run, steps)
+    return None if isinstance(held, Refusal) else (held.hold_micros, final.cost_micros)

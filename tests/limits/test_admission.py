@@ -203,7 +203,7 @@ def test_the_gateway_tells_sdks_not_to_retry_a_spent_budget(sdks, admin, provide
     with time_machine.travel(datetime(2030, 1, 31, 12, tzinfo=UTC), tick=False):
         sdks.chat(max_tokens=100, n=2)
         with pytest.raises(openai.RateLimitError, match="monthly budget") as raised:
-            sdks.chat()
+            sdks.chat(max_tokens=10_000)
         assert refused_today() == 1
     headers = raised.value.response.headers
     assert (headers["x-should-retry"], headers["retry-after"]) == ("false", "43200")

@@ -233,7 +233,7 @@ def test_no_call_within_its_bounds_costs_more_than_the_worst_case(parts, spare):
     )
     for rate in (P, VOICE, CONDITIONS):
         dearest = dict(rate.dearest(usage.input_tokens + spare))
-        worst = usage.input_tokens * dearest.pop(INPUT) + output * dearest.pop(OUTPUT)
+        worst = usage.input_tokens * dearest.pop(INPUT) + output * dearest.pop(OUTPUT, 0)
         assert charge(rate, usage).exact <= worst + sum(dearest.values())
 
 
