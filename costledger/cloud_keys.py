@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 
-class ServiceAccount(msgspec.Struct):
+class ServiceAccount(msgspec.Struct, omit_defaults=True):
     """All that is kept of its file. The addresses in that are dropped, and so never called."""
 
     type: Literal["service_account"]

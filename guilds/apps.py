@@ -20,4 +20,4 @@ class GuildsConfig(AppConfig):
         from guilds.models import HOUSE, Guild
 
         if has_table(Guild):
-            Guild.objects.get_or_create(id=HOUSE, defaults={"name": "House"})
+            Guild.objects.get_or_create(id=HOUSE, defaults={"name": "The operator"})

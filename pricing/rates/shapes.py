@@ -235,4 +235,4 @@ class RateEdit(RateTerms, kw_only=True):
 
 class StoredRate(RateTerms, kw_only=True):
     revision: int
-    house: Annotated[bool, Meta(description="Inherited from the operator's house rates.")]
+    house: Annotated[bool, Meta(description="Inherited from the operator's rates.")]

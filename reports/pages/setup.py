@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse
 
-from attempts.intake.sdk_settings import gateway_url
+from attempts.intake.sdk_settings import gateway_url, preset_name
 from attempts.protocols import PROTOCOLS
 from guilds import providers
 from guilds.access import Permission, Principal
@@ -28,6 +28,10 @@ class Route(NamedTuple):
     curl: str
 
 
+def _quoted(value: str) -> str:
+    return f'"{value}"' if value == KEY_VARIABLE else shlex.quote(value)
+
+
 def routes(request: HttpRequest, guild_id: str) -> Iterator[Route]:
     server_url, with_default = snippets.server_url(request), set[str]()
     for credential in providers.ranked_credentials(guild_id):
@@ -36,10 +40,8 @@ def routes(request: HttpRequest, guild_id: str) -> Iterator[Route]:
         url = gateway_url(server_url, provider, provider.protocol not in with_default)
         with_default.add(provider.protocol)
         base_url = url + protocol.base_path
-        settings = (
-            f"export {protocol.base_url_variable}={shlex.quote(base_url)}\n"
-            f'export {protocol.key_variable}="{KEY_VARIABLE}"'
-        )
+        values = protocol.sdk_settings(url, KEY_VARIABLE, preset_name(provider))
+        settings = "\n".join(f"export {name}={_quoted(value)}" for name, value in values.items())
         yield Route(
             provider,
             base_url,

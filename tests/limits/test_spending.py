@@ -16,7 +16,7 @@ from attempts.calls import crashes
 from attempts.limits import status
 from costledger import clock
 from tests.support import provider as act
-from tests.support.cast import attempts, connect_preset, set_rate, wait_for
+from tests.support.cast import attempts, browser_of, connect_preset, make_user, set_rate, wait_for
 from tests.support.sdks import Sdks
 
 CAP = "x-costledger-output-cap"
@@ -94,6 +94,8 @@ def test_a_request_goes_unchanged_while_its_worst_case_fits(sdks, provider, admi
     assert provider.seen[0].payload.keys() == {"model", "messages"}
     budget(admin, 1)
     assert sdks.post().headers[CAP] == "4096" and admin.all_attempts()[0]["outputCap"] == 4096
+    page = browser_of(make_user("alice", "moderator")).get(f"/g/tea/attempts/{attempts()[-1].uuid}")
+    assert "4,096 tokens, added" in page.text
     set_rate(perMillion="2.50", outputPerMillion="10", maxOutputTokens=64_000)
     assert CAP not in sdks.post().headers
     assert 20_000 < int(sdks.post(n=2).headers[CAP]) <= 25_000

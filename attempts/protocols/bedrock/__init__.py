@@ -62,9 +62,11 @@ class Bedrock(Protocol):
         headers.update(signed.headers.items())
 
     def sdk_settings(self, url: str, key: str, preset: str) -> dict[str, str]:
-        """boto3 sends no bearer token to an http:// address, so the key stands as a key's id."""
-        unread = {"AWS_SECRET_ACCESS_KEY": "unused", "AWS_DEFAULT_REGION": USUAL_REGION}
-        return super().sdk_settings(url, key, preset) | unread | {"ANTHROPIC_BEDROCK_BASE_URL": url}
+        addresses = dict.fromkeys((self.base_url_variable, "ANTHROPIC_BEDROCK_BASE_URL"), url)
+        # boto3 sends no bearer token to an http:// address, so there the key stands as a key's id.
+        as_key_pair = {self.key_variable: key, "AWS_SECRET_ACCESS_KEY": "unused"}
+        keys = {"AWS_BEARER_TOKEN_BEDROCK": key} if url.startswith("https:") else as_key_pair
+        return addresses | keys | {"AWS_DEFAULT_REGION": USUAL_REGION}
 
     def minimal_request(self, model: str, preset: str) -> tuple[str, dict[str, Any]]:
         messages = [{"role": "user", "content": [{"text": "Hi"}]}]

@@ -2,14 +2,16 @@
 
 import struct
 import zlib
-from typing import Any
+from functools import lru_cache
 
 from attempts.protocols.protocol import Protocol
 from attempts.protocols.streams import Stream
 
 CONTENT_TYPE = "application/vnd.amazon.eventstream"
 _PRELUDE_BYTES, _SHORTEST_FRAME_BYTES = 12, 16
+_MAX_HEADER_BYTES = 2**17
 _TEXT = 7
+_TEXT_EVENT = b"contentBlockDelta"  # It says nothing of the bill.
 
 
 def frame(headers: dict[str, str], payload: bytes) -> bytes:
@@ -51,11 +53,13 @@ class FrameStream(Stream):
         return b""
 
     def _take(self, raw: bytes) -> bytes:
-        message = _parsed(raw)
-        if message is None or message.headers.get(":message-type") != "event":
+        payload_start = _PRELUDE_BYTES + int.from_bytes(raw[4:8])
+        is_intact = zlib.crc32(raw[:-4]) == int.from_bytes(raw[-4:])
+        headers = raw[_PRELUDE_BYTES : payload_start if is_intact else 0]
+        if (kind := _event_type(headers) if len(headers) < _MAX_HEADER_BYTES else None) is None:
             self.reader.failed = True
-        elif (kind := str(message.headers.get(":event-type"))).isalnum():
-            self.reader.read_event(b'{"%b":%b}' % (kind.encode(), message.payload))
+        elif kind != _TEXT_EVENT:
+            self.reader.read_event(b'{"%b":%b}' % (kind, raw[payload_start:-4]))
         return self._unless_last(raw)
 
     def error_event(self, protocol: Protocol, code: str, message: str) -> bytes:
@@ -67,12 +71,17 @@ class FrameStream(Stream):
         return frame(headers, protocol.error_body(500, code, message))
 
 
-def _parsed(raw: bytes) -> Any:
-    from botocore.eventstream import EventStreamBuffer, ParserError  # Keeps an idle server small.
+@lru_cache(maxsize=64)
+def _event_type(raw_headers: bytes) -> bytes | None:
+    """None unless it is an event. A stream repeats a few headers, and reading them is slow."""
+    from botocore.eventstream import EventStreamHeaderParser, ParserError  # Keeps a server small.
 
-    frames = EventStreamBuffer()
-    frames.add_data(raw)
     try:
-        return next(frames, None)
+        headers = EventStreamHeaderParser().parse(raw_headers)
     except (ParserError, KeyError, ValueError, struct.error):
         return None
+    return (
+        str(headers.get(":event-type")).encode()
+        if headers.get(":message-type") == "event"
+        else None
+    )

@@ -1,5 +1,6 @@
 """InvokeModel, and its stream. The bodies are each model's own, and Bedrock counts beside them."""
 
+import base64
 from typing import Any
 
 import msgspec
@@ -22,6 +23,8 @@ _COUNT_HEADERS = {
     "cacheReadInputTokenCount": "x-amzn-bedrock-cache-read-input-token-count",
     "cacheWriteInputTokenCount": "x-amzn-bedrock-cache-write-input-token-count",
 }
+# How most of Claude's events start. Only the first of them says anything of the bill.
+_CLAUDES_TEXT = base64.b64encode(b'{"type":"content_block_delt')
 _CAPS = (
     ("max_tokens",),
     ("max_completion_tokens",),
@@ -57,6 +60,7 @@ _decode, _decode_event = LooseDecoder(_Native), LooseDecoder(_Event)
 
 class _Reader(ReplyReader):
     _last = _Native()
+    _has_text = False
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -71,6 +75,10 @@ class _Reader(ReplyReader):
         return "" if native else "invalid_response"
 
     def read_event(self, data: bytes) -> bool:
+        is_more_text = _CLAUDES_TEXT in data[:80]
+        if is_more_text and self._has_text:
+            return True
+        self._has_text |= is_more_text
         if not (chunk := (_decode_event(data) or _Event()).chunk):
             return True
         if self._claude:
