@@ -14,7 +14,8 @@ from attempts.ledger.models import Total
 from attempts.ledger.queries import overdue_attempts, scan
 from attempts.ledger.steps import OUR_CLAIM, ShrinkHold
 from attempts.ledger.transaction import commit
-from attempts.values.rows import AttemptRow, Caller, hold_until
+from attempts.values.holds import hold_until
+from attempts.values.rows import AttemptRow, Caller
 from costledger import clock
 
 logger = logging.getLogger(__name__)

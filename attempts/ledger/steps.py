@@ -20,6 +20,7 @@ from attempts.limits.models import Scan
 from attempts.limits.worst_case import WorstCase
 from attempts.values import rows
 from attempts.values.completion import CLIENT_LEFT, WITHDRAWN, Completion
+from attempts.values.holds import hold_until
 from attempts.values.reservation import Reservation
 from attempts.values.rows import AttemptRow, Caller
 from costledger.errors import Conflict, Forbidden, NotFound
@@ -211,5 +212,5 @@ class ShrinkHold(msgspec.Struct):
         if not attempt.is_pending or attempt.is_awaited:
             return attempt
         return ledger.put(
-            attempt, replace(attempt, hold_micros=rows.hold_until(attempt, self.stopped_at))
+            attempt, replace(attempt, hold_micros=hold_until(attempt, self.stopped_at))
         )

@@ -1,7 +1,6 @@
 """An attempt's row as a plain value, and the ways in which it changes."""
 
 import hashlib
-import math
 from datetime import date, datetime
 from functools import lru_cache
 from operator import attrgetter
@@ -11,16 +10,14 @@ from uuid import UUID
 import msgspec
 from msgspec.structs import replace
 
-from attempts.values.completion import NEVER_CONNECTED, PENDING, Completion, Part
+from attempts.values.completion import PENDING, Completion, Part
 from attempts.values.costs import Cost
-from attempts.values.gaps import AFTER_ACCEPTANCE
+from attempts.values.holds import hold_until, remaining_hold
 from attempts.values.reservation import Reservation
-from pricing.money import MILLION
 from pricing.units import COMMON
 from pricing.usage import Quantity, Usage
 
 RETENTION_DAYS = 100
-MAX_TOKENS_PER_SECOND = 1000  # That a model writes where we cannot see it.
 
 
 class Caller(msgspec.Struct, frozen=True):
@@ -258,33 +255,5 @@ def completed(attempt: AttemptRow, completion: Completion, cost: Cost, at: datet
     if ended.hold_micros:
         seen = max(completion.output_seen, usage.output_tokens or 0)
         ended.hold_micros = hold_until(ended, at, seen)
-        ended.hold_micros = _remaining_hold(ended, completion)
+        ended.hold_micros = remaining_hold(ended, completion)
     return ended
-
-
-def hold_until(attempt: AttemptRow, stopped_at: datetime, tokens_seen: int = 0) -> int:
-    """What a call that stopped then could have cost."""
-    if attempt.hold_fixed_micros is None or attempt.hold_per_token is None:
-        return attempt.hold_micros
-    seconds = max((stopped_at - attempt.started_at).total_seconds(), 0)
-    tokens = tokens_seen + math.ceil(seconds * MAX_TOKENS_PER_SECOND)
-    return min(
-        attempt.hold_micros,
-        attempt.hold_fixed_micros - (-tokens * attempt.hold_per_token // MILLION),
-    )
-
-
-def _remaining_hold(ended: AttemptRow, completion: Completion) -> int:
-    """A hold gives way to the real cost, and stays for as much as is still unknown."""
-    if ended.cost_micros is None:
-        was_taken_on = ended.usage_is_known or not AFTER_ACCEPTANCE.isdisjoint(completion.gaps)
-        was_turned_away = ended.outcome == "failure" and not was_taken_on
-        return 0 if was_turned_away or ended.error == NEVER_CONNECTED else ended.hold_micros
-    counts_are_final = (
-        ended.outcome != "uncertain"
-        and ended.output_tokens is not None
-        and AFTER_ACCEPTANCE.isdisjoint(completion.gaps)
-    )
-    if ended.covered or counts_are_final:
-        return 0
-    return max(ended.hold_micros - ended.cost_micros, 0)
