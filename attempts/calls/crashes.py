@@ -6,6 +6,7 @@ import threading
 import time
 from datetime import datetime, timedelta
 from functools import cache
+from uuid import UUID
 
 from django.conf import settings
 from django.core.cache import cache as shared_cache
@@ -23,7 +24,8 @@ logger = logging.getLogger(__name__)
 BEAT_SECONDS = 2
 BEAT_KEPT_SECONDS = 7 * 24 * 3600
 
-_beat_until = 0.0
+_running: set[UUID] = set()
+_has_calls = threading.Event()
 
 
 @cache
@@ -32,23 +34,30 @@ def this_process() -> str:
     return f"{OUR_CLAIM}{os.urandom(6).hex()}:"
 
 
-def keep_beating() -> None:
-    """For as long as a call that begins now can run. An idle process writes nothing."""
-    global _beat_until
-    _beat_until = time.monotonic() + settings.CALL_DEADLINE_SECONDS
-    _start()
+def began(attempt_id: UUID) -> None:
+    """The process beats only while it has calls whose holds could shrink."""
+    _running.add(attempt_id)
+    if not _has_calls.is_set():
+        _has_calls.set()
+        _start()
+
+
+def ended(attempt_id: UUID) -> None:
+    _running.discard(attempt_id)
 
 
 @cache
 def _start() -> None:
     def beat() -> None:
-        while True:
+        while _has_calls.wait():
             try:
-                if time.monotonic() < _beat_until:
-                    shared_cache.set(this_process(), clock.now(), BEAT_KEPT_SECONDS)
+                shared_cache.set(this_process(), clock.now(), BEAT_KEPT_SECONDS)
             except Exception as error:  # Whatever the cache's fault, the next may be stored.
                 logger.debug("A heartbeat was lost: %r", error)
             time.sleep(BEAT_SECONDS)
+            _has_calls.clear()
+            if _running:
+                _has_calls.set()
 
     threading.Thread(target=beat, name="heartbeat", daemon=True).start()
 

@@ -41,12 +41,13 @@ class LedgerJournal:
         if not attempt.is_claimed_by(claim):
             raise AlreadyDispatched
         if attempt.hold_per_token:
-            crashes.keep_beating()
+            crashes.began(attempt.uuid)
         if seconds := pauses.seconds_until_caught_up():  # The dispatcher asks next who has left.
             await asyncio.sleep(seconds)
         return attempt
 
     async def finalize(self, attempt_id: UUID, completion: Completion) -> AttemptRow:
+        crashes.ended(attempt_id)
         step = Finalize(self.caller, attempt_id, completion, by_dispatcher=True)
         commit = Commit(step, insists=True)
         if attempt := await commit.result(KEEP_LOCALLY_AFTER_SECONDS):

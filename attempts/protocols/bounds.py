@@ -83,6 +83,8 @@ class _Reading:
     tool_uses: int = TOOL_USES
 
     def take(self, holder: str, members: dict[str, Any]) -> None:
+        if len(members) == 2 and type(members.get("content")) is str and "role" in members:
+            return  # A plain message, as most are.
         if holder == "tools":
             self._take_tool(members)
             return
