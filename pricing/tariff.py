@@ -11,7 +11,17 @@ import msgspec
 
 from pricing.lines import Choice, Circumstances, Line, choose
 from pricing.money import round_to_micros
-from pricing.units import COMMON, INPUT, OUTPUT, REASONING, REQUESTS, UNITS, IfUnpriced, Unit
+from pricing.units import (
+    COMMON,
+    INPUT,
+    LONG_CACHE_WRITE,
+    OUTPUT,
+    REASONING,
+    REQUESTS,
+    UNITS,
+    IfUnpriced,
+    Unit,
+)
 from pricing.usage import Quantity, Usage, thousandths
 
 MAX_REMEMBERED_CIRCUMSTANCES = 64
@@ -57,7 +67,7 @@ class Tariff:
         self._hours = {line.hours for line in self.lines if line.hours}
         self._remembered: dict[tuple[object, ...], Prices] = {}
         self._usual: dict[Unit, Exact | None] = {}
-        self._dearest: dict[tuple[int, str | None], dict[Unit, Exact]] = {}
+        self._dearest: dict[tuple[int, str | None, bool], dict[Unit, Exact]] = {}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tariff) and self._identity == other._identity
@@ -127,7 +137,9 @@ class Tariff:
                 self._remembered[within] = prices
         return prices
 
-    def dearest(self, input_tokens: int, service_tier: str | None = None) -> dict[Unit, Exact]:
+    def dearest(
+        self, input_tokens: int, service_tier: str | None = None, long_cache: bool = True
+    ) -> dict[Unit, Exact]:
         """The most that one of each whole unit can cost, on any line that such a call can reach.
 
         An account's own default may choose its tier, but never `fast`. None is any tier.
@@ -135,10 +147,13 @@ class Tariff:
         key = (
             bisect_left(self.thresholds, input_tokens),
             service_tier if service_tier in _OWN_TIERS else "",
+            long_cache,
         )
         if key not in self._dearest:
             dearest = self._dearest[key] = {}
             for unit, lines in self._by_unit.items():
+                if unit is LONG_CACHE_WRITE and not long_cache:
+                    continue
                 whole = unit.wholes[-1] if unit.wholes else unit
                 within = [line for line in lines if line.above is None or line.above < input_tokens]
                 for line in _in_reach(within, service_tier):

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from attempts.ledger.costing import Costing, with_rate
-from attempts.ledger.stored import AwaitedWork, objects_of
+from attempts.ledger.stored import AwaitedWork, objects_left_by
 from attempts.ledger.transaction import LedgerTransaction
 from attempts.limits.deadline import call_deadline_before
 from attempts.limits.models import Scan
@@ -133,10 +133,8 @@ class Finalize(msgspec.Struct):
                 "attempt_not_dispatched",
                 "An attempt that was never dispatched can only end as a failure with no usage.",
             )
-        if (made := self.completion.made) and attempt.operator_paid:
-            ledger.objects_made += objects_of(
-                attempt.guild_id, attempt.provider, made, by_call=True
-            )
+        if self.completion.made or self.completion.continuable_id:
+            ledger.objects_made += objects_left_by(attempt, self.completion)
         if awaiting := self.completion.awaits:
             ledger.work_awaited.append(AwaitedWork.of(attempt, awaiting))
             return ledger.put(attempt, rows.awaited(attempt))

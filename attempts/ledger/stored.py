@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from django.db import models
 
-from attempts.values.completion import Awaiting
+from attempts.values.completion import Awaiting, Completion
 from attempts.values.rows import RETENTION_DAYS, AttemptRow
 from costledger import clock, wire
 from costledger.db.fields import PortableUuidField, VerbatimField
@@ -28,6 +28,7 @@ class StoredObject(TenantModel):
     provider = VerbatimField(max_length=48)
     object_id = VerbatimField(max_length=MAX_ID_LENGTH)
     kept_until = models.DateField(null=True)
+    tokens = models.BigIntegerField(null=True)  # That a call which continues it reads again.
 
     class Meta(TenantModel.Meta):
         db_table = "stored_objects"
@@ -74,6 +75,25 @@ def objects_of(
         )
         for each in set(ids)
     ]
+
+
+def objects_left_by(attempt: AttemptRow, ending: Completion) -> list[StoredObject]:
+    """Owners matter on the operator's credential, and a response's size under a budget."""
+    usage, ids = ending.usage, set(ending.made if attempt.operator_paid else ())
+    is_sized = attempt.hold_micros and ending.outcome == "success" and not ending.awaits
+    sized_id = ending.continuable_id if is_sized and usage.input_tokens else ""
+    objects = objects_of(
+        attempt.guild_id, attempt.provider, filter(None, ids | {sized_id}), by_call=True
+    )
+    for each in objects:
+        if each.object_id == sized_id:
+            each.tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
+    return objects
+
+
+def tokens_of(guild_id: str, provider: str, object_id: str) -> int | None:
+    known = StoredObject.objects.of(guild_id).filter(provider=provider, object_id=object_id)
+    return known.values_list("tokens", flat=True).first()
 
 
 def save_objects(objects: list[StoredObject]) -> None:

@@ -59,16 +59,19 @@ class Admission:
         binding = [cap for cap in rules.caps if not cap.spares(attempt, worst_case.other_models)]
         rooms = [self._room(cap) for cap in binding if cap.currency]
         if price := self._price(attempt, rules, worst_case):
-            attempt.added_cap = output_caps.cap_to_add(worst_case, price, rooms)
+            attempt.added_cap = output_caps.cap_to_add(worst_case, price, rooms, rules.may_cap)
             worst_case.hold(price)
-        for cap in binding:
-            needed, (spent, held) = attempt.hold_micros if cap.currency else 1, self._use(cap)
-            if spent + held + needed > cap.amount:
-                advice = (
-                    output_caps.advice(worst_case, price, rooms) if price and cap.currency else ""
-                )
-                refusal = self._no_room(cap, needed, advice)
-                self._refuse(attempt, rules, cap, Cause.of(cap, spent, needed), refusal)
+        if full := [
+            cap for cap in binding if sum(self._use(cap)) + _need(attempt, cap) > cap.amount
+        ]:
+            advice = output_caps.advice(worst_case, price, rooms) if price and rooms else ""
+            refusals = {
+                cap: self._no_room(cap, _need(attempt, cap), advice if cap.currency else "")
+                for cap in full
+            }
+            cap = max(full, key=lambda each: refusals[each].retry_after_seconds)
+            cause = Cause.of(cap, self._use(cap)[0], _need(attempt, cap))
+            self._refuse(attempt, rules, cap, cause, refusals[cap])
         if rules.in_flight is not None and self._in_flight(attempt) >= rules.in_flight:
             detail = f"This key may have {rules.in_flight:,} attempts in flight at once."
             too_many = LimitReached("too_many_in_flight", detail, BRIEF_WAIT_SECONDS)
@@ -118,7 +121,7 @@ class Admission:
 
     def _room(self, budget: Cap) -> Room:
         spent, held = self._use(budget)
-        return Room(budget.amount - spent - held, held, not budget.refuses_uncapped)
+        return Room(budget.amount - spent - held, held, isinstance(budget.scope, Deployment))
 
     def _price(self, attempt: AttemptRow, rules: Rules, worst_case: WorstCase) -> Price | None:
         """None where there is no budget."""
@@ -171,3 +174,7 @@ class Admission:
         if key not in self._stored_in_flight:
             self._stored_in_flight[key] = self._pending.count_of_key(*key, self._flight_start)
         return self._stored_in_flight[key] + self._more_in_flight[key]
+
+
+def _need(attempt: AttemptRow, cap: Cap) -> int:
+    return attempt.hold_micros if cap.currency else 1

@@ -67,7 +67,6 @@ class Cap:
     amount: int
     currency: str = ""
     student_models: frozenset[str] = frozenset()  # Empty unless its mode is `student_only`.
-    refuses_uncapped: bool = False  # A request that does not fit may not be given an output cap.
 
     def spares(self, attempt: AttemptRow, other_models: Iterable[str]) -> bool:
         """Any caller can claim a role, so each model that may work on it must be a student's too."""
@@ -103,6 +102,7 @@ class Rules:
     in_flight: int | None
     tasks: list[str] | None
     training: bool
+    may_cap: bool  # A request that does not fit may be given a cap on its output.
     # Events that are known to be stored, so that a cap past a threshold does not rewrite them.
     raised: set[str] = field(default_factory=set)
 
@@ -172,13 +172,12 @@ class Policy:
         students: frozenset[str] = frozenset()
         if self.value_of(scope, "mode") == "student_only":
             students = frozenset(self.value_of(scope, "student_models") or ())
-        refuses_uncapped = self.value_of(scope, "uncapped") == "refuse"
         for name, span in _CAP_FIELDS.items():
             if (setting := self._first_set(scope.layers(), name)) is None:
                 continue
             if setting.currency:
                 micros = to_micros(setting.value)
-                yield Cap(scope, span, micros, setting.currency, students, refuses_uncapped)
+                yield Cap(scope, span, micros, setting.currency, students)
             else:
                 spared = students if span is Span.DAY else frozenset()
                 yield Cap(scope, span, setting.value, student_models=spared)
@@ -189,4 +188,5 @@ class Policy:
             return next((value for value in values if value is not None), None)
 
         caps = tuple(cap for scope in scopes for cap in self.caps(scope))
-        return Rules(caps, first("in_flight"), first("tasks"), bool(first("training")))
+        may_cap = all(self.value_of(scope, "uncapped") != "refuse" for scope in scopes)
+        return Rules(caps, first("in_flight"), first("tasks"), bool(first("training")), may_cap)

@@ -1,11 +1,15 @@
 """Limits that would not do what whoever set them meant."""
 
+from itertools import islice
+
 from attempts.limits.caps import Cap, Policy
 from attempts.limits.scopes import Scope, scopes_in_force
+from costledger import clock
 from costledger.errors import Invalid
 from guilds.models import HOUSE, Provider
 from pricing.models import Rate
 from pricing.rates.book import latest_rates
+from pricing.rates.list_prices import ListPrices
 from pricing.units import INPUT, OUTPUT
 
 LIST_CURRENCY = "USD"
@@ -42,13 +46,20 @@ def refuse_unpriced_currency(scope: Scope, currency: str) -> None:
 
 
 def likely_students(scope: Scope) -> list[str]:
-    """The cheapest model that has a typed rate for input and output."""
+    """The cheapest model that has a typed rate for input and output, and is in no price list."""
+    lists = ListPrices()
     rates = latest_rates(HOUSE if scope.operator_paid_only else scope.guild_id)
     prices = {
         rate.model: [rate.tariff.usual_price(unit) for unit in (INPUT, OUTPUT)] for rate in rates
     }
     priced = {model: sum(filter(None, both)) for model, both in prices.items() if None not in both}
-    return sorted(priced, key=priced.__getitem__)[:1]
+    cheapest_first = sorted(priced, key=priced.__getitem__)
+    unlisted = (
+        model
+        for model in cheapest_first
+        if not any(lists.in_force(model, each, clock.now()) for each in lists.providers)
+    )
+    return list(islice(unlisted, 1))
 
 
 def lacks_students(policy: Policy, scope: Scope) -> bool:

@@ -13,7 +13,7 @@ class Room(NamedTuple):
 
     free: int
     held: int
-    may_cap: bool
+    is_secret: bool  # From the caller, as the deployment's figures are.
 
     @property
     def share(self) -> int:
@@ -21,18 +21,19 @@ class Room(NamedTuple):
         return max(self.free, 0) ** 2 // max(self.free + self.held, 1)
 
 
-def cap_to_add(worst_case: WorstCase, price: Price, rooms: Sequence[Room]) -> int | None:
+def cap_to_add(
+    worst_case: WorstCase, price: Price, rooms: Sequence[Room], may_cap: bool
+) -> int | None:
     """At least that of a useful reply, even if that does not fit."""
     bounds = worst_case.bounds
-    if not (bounds and bounds.takes_cap and bounds.uncapped and price.each_output):
+    if not (rooms and bounds and bounds.takes_cap and price.each_output):
         return None
-    whole = price.micros(worst_case.output_tokens)
-    if any(whole > room.free and not room.may_cap for room in rooms):
+    if not (bounds.uncapped and may_cap):
+        return bounds.misnamed_cap
+    share = min(room.share for room in rooms)
+    if price.micros(worst_case.output_tokens) <= share:
         return None
-    share = min((room.share for room in rooms if room.may_cap), default=whole)
-    if whole <= share:
-        return None
-    half = price.output_within(min(share, *(room.free for room in rooms))) // 2 // bounds.choices
+    half = price.output_within(share) // 2 // bounds.choices
     accepted = worst_case.output_size.accepted
     return max(min(half, accepted), min(USEFUL_REPLY_TOKENS, accepted) + bounds.thinking_budget)
 
@@ -44,6 +45,8 @@ def advice(worst_case: WorstCase, price: Price, rooms: Sequence[Room]) -> str:
         bounds and bounds.service_tier == "batch"
     ):
         return " Give each request a cap on its output." if bounds and bounds.uncapped else ""
+    if min(rooms).is_secret:
+        return ""
     fits = price.output_within(min(room.free for room in rooms)) // (
         bounds.choices if bounds else 1
     )

@@ -14,6 +14,7 @@ _ANY_MODEL = OutputSize(131_072, 4096)
 # The first that fits. Models that think need room for it, or they answer nothing.
 _FAMILIES = (
     (r"-(chat|image|tts|audio|realtime|search|transcribe)|gpt-4o-2024-05", _ANY_MODEL),
+    (r"(^|/)gpt-4(-0\d{3})?$", OutputSize(8192, 1024)),  # Its input shares those 8,192.
     (r"gpt-4o", OutputSize(16_384, 16_384)),
     (r"gpt-4\.1", OutputSize(32_768, 32_768)),
     (r"gpt-5-pro", OutputSize(272_000, 32_768)),

@@ -108,9 +108,9 @@ class WorstCase:
         return settings.HOLD_INPUT_TOKENS if given is None else given
 
     def _dearest(self, tariff: Tariff) -> dict[Unit, Exact]:
-        if self.bounds is None:
+        if (bounds := self.bounds) is None:
             return tariff.dearest(self._input_tokens)
-        return tariff.dearest(self.bounds.largest_input, self.bounds.service_tier)
+        return tariff.dearest(bounds.largest_input, bounds.service_tier, bounds.has_long_cache)
 
     def _price_of(self, model: str, budget: Cap) -> Price:
         dearest = self._dearest(self._tariff_under(budget, model))
@@ -155,6 +155,8 @@ class WorstCase:
             remedy = (
                 f"Give the rate of {model} prices for the {tier} service tier, or call without it."
             )
+        elif self.bounds and self.bounds.bills_declined and not self.bounds.fallbacks:
+            remedy = "Name the models to fall back on."
         else:
             return rate.tariff
         raise Forbidden(

@@ -42,6 +42,7 @@ class Request:
     is_stream: bool = False
     output_cap: int | None = None  # For each choice.
     cap_field: tuple[str, ...] = ()  # Where a cap could be added.
+    is_cap_misnamed: bool = False  # It has a cap, under a name that this provider may ignore.
     thinking_budget: int = 0  # The provider refuses a cap that is no higher.
     choices: int = 1
     uploads: Sequence[bytes] = field(default=(), repr=False)  # The files of a multipart body.
@@ -82,6 +83,7 @@ class ReplyReader:
         self.ended = False  # The stream's last event has arrived.
         self.is_ending = False  # What more arrives must wait for the commit.
         self.failed = False
+        self.continuable_id: Any = None  # By which a later call can take this one as its start.
         self.awaited_id: Any = None  # Of work that the provider goes on with.
 
     def read_whole(self, body: bytes) -> str:
@@ -118,6 +120,8 @@ class ReplyReader:
         ended = self._completion(meter, outcome, error)
         if self.request.target.is_shared:
             ended = replace(ended, made=tuple(filter(is_object_id, self.objects_made())))
+        if is_object_id(self.continuable_id):
+            ended = replace(ended, continuable_id=self.continuable_id)
         if is_object_id(self.awaited_id):
             ended = replace(ended, outcome="uncertain", awaits=self._where_to_ask())
         return ended

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from attempts.protocols import media
-from attempts.protocols.decoding import model_name, value_of
+from attempts.protocols.decoding import dig, model_name, value_of
 from attempts.protocols.structure import objects_in, plain
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ GPT_4O_MINI_IMAGE_TOKENS = 48_169  # It counts more, so that an image costs what
 PAGE_TOKENS = 5000
 AUDIO_TOKENS_PER_SECOND = 32
 VIDEO_TOKENS_PER_SECOND = 300
+SEARCH_TOKENS = 40_000  # What one search finds, which each later step reads again.
 TOOL_USES = 10  # Of each tool that the provider runs, unless the request sets a limit.
 
 _FEES = {
@@ -40,12 +41,12 @@ _CALLERS_TOOLS = (
     *("texteditor", "computer", "memory", "localshell", "applypatch"),
 )
 _HELD_BY_PROVIDER = {
-    *("previousresponseid", "previousmessageid", "conversation", "cachedcontent", "container"),
+    *("previousmessageid", "conversation", "cachedcontent", "container"),
     *("mcpservers", "promptvariables"),
 }
 _ENCODED = {"data", "bytes"}
 _CONTENT = _ENCODED | {"url", "imageurl", "fileurl", "filedata", "fileid", "fileuri", "uri"}
-_CITED = ("citations", "sources")  # Named, and not fetched.
+_CITED = ("citations", "sources", "action")  # Named, and not fetched.
 _SEARCHES_UNASKED = re.compile("-search-|sonar|compound|deep-research")
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8", b"GIF8")
 
@@ -55,7 +56,7 @@ class Demand:
     input_tokens: int
     units: Counter[str] = field(default_factory=Counter)
     helpers: tuple[str, ...] = ()  # Other models that tools may call.
-    is_open_ended: bool = False
+    continues: str = ""  # The id of an earlier response, whose size the ledger may know.
     output_tokens: int | None = None  # Where the input settles that, and no cap does.
 
 
@@ -66,12 +67,12 @@ def demand_of(request: "Request", if_unknown: int) -> Demand:
     reading = _Reading(Demand(tokens), image_tokens)
     for holder, members in objects_in(value_of(request.json)):
         reading.take(holder, members)
-    demand = reading.demand
+    demand, unseen = reading.demand, if_unknown if reading.is_open_ended else 0
     if request.asks_for_search or request.allows_search or _SEARCHES_UNASKED.search(request.model):
         demand.units["webSearches"] += TOOL_USES
-        demand.is_open_ended = True
+    found = min(demand.units["webSearches"] * SEARCH_TOKENS, if_unknown)
     demand.input_tokens += reading.has_tools * TOOL_OVERHEAD_TOKENS
-    demand.input_tokens += demand.is_open_ended * if_unknown
+    demand.input_tokens += max(unseen, found) + bool(demand.continues) * if_unknown
     return demand
 
 
@@ -80,6 +81,7 @@ class _Reading:
     demand: Demand
     image_tokens: int
     has_tools: bool = False
+    is_open_ended: bool = False
     tool_uses: int = TOOL_USES
 
     def take(self, holder: str, members: dict[str, Any]) -> None:
@@ -90,27 +92,37 @@ class _Reading:
             return
         if holder == "":
             self.tool_uses = _count(members.get("max_tool_calls")) or TOOL_USES
+            self.demand.continues = model_name(members.get("previous_response_id"))
+        kind = members.get("type")
+        if kind == "image_generation_call" and type(image := members.get("result")) is str:
+            self.demand.input_tokens += self.image_tokens - len(image)
+        if holder in _CITED or (type(kind) is str and kind.endswith("execution_output")):
+            return
         if "image" in (holder, members.get("type")) and type(members.get("source")) is dict:
             members["source"]["format"] = "image"  # The source itself need not say what it is.
         if members.get("type") == "item_reference" or (holder == "prompt" and "id" in members):
-            self.demand.is_open_ended = True
+            self.is_open_ended = True
         for spelled, member in members.items():
             name = plain(spelled)
             if name in _HELD_BY_PROVIDER:
-                self.demand.is_open_ended |= bool(member) and holder in ("", "thread")
-            elif name in _CONTENT and type(member) is str and holder not in _CITED:
+                self.is_open_ended |= bool(member) and holder in ("", "thread")
+            elif name in _CONTENT and type(member) is str:
                 self._take_content(name, member, _kind(holder, members))
 
     def _take_tool(self, tool: dict[str, Any]) -> None:
         self.has_tools = True
         is_typed = "type" in tool or "input_schema" in tool
-        kinds = [str(tool.get("type") or "custom")] if is_typed else list(tool)
+        kinds = (
+            [str(tool.get("type") or "custom")]
+            if is_typed
+            else [k for k in tool if tool[k] is not None]
+        )
         for kind in map(plain, kinds):
-            if kind.startswith(_CALLERS_TOOLS):
+            if kind.startswith(_CALLERS_TOOLS) or dig(tool, "environment", "type") == "local":
                 continue
-            self.demand.is_open_ended = True
             if unit := next((_FEES[start] for start in _FEES if kind.startswith(start)), None):
                 self.demand.units[unit] += _count(tool.get("max_uses")) or self.tool_uses
+            self.is_open_ended |= unit != "webSearches"
             if helper := model_name(tool.get("model")):
                 self.demand.helpers += (helper,)
 
@@ -119,15 +131,15 @@ class _Reading:
             kind, _, encoded = content.partition(",")
         elif name in _ENCODED or (name == "filedata" and not content.startswith("http")):
             encoded = "" if "text" in kind or "thinking" in kind else content
-        elif "image" in kind:
+        elif "image" in kind or "screenshot" in kind:
             self.demand.input_tokens += self.image_tokens
             return
         else:
-            self.demand.is_open_ended |= "result" not in kind
+            self.is_open_ended |= "result" not in kind
             return
         if encoded:
             tokens = self._media_tokens(encoded, kind)
-            self.demand.is_open_ended |= tokens is None
+            self.is_open_ended |= tokens is None
             self.demand.input_tokens += (tokens or 0) - len(encoded)
 
     def _media_tokens(self, encoded: str, kind: str) -> int | None:

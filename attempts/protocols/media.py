@@ -2,12 +2,16 @@
 
 import io
 import re
+import zlib
+from itertools import islice
 
 # The least that speech is ever stored in: 6 kbit/s for Opus, and 8 kHz of bytes for WAV.
 MIN_BYTES_PER_SECOND, MIN_WAV_BYTES_PER_SECOND = 750, 8000
 MAX_READS = 20_000
+MAX_OBJECT_STREAMS, MAX_INFLATED_BYTES = 200, 16 * 2**20
 
 _PAGE = re.compile(rb"/Type\s{0,8}/Page\b")
+_PACKED_OBJECTS = re.compile(rb"/ObjStm\b.{0,300}?stream\r?\n", re.DOTALL)
 _PAGE_COUNT = re.compile(rb"/Count\s{1,8}(\d{1,6})")
 
 
@@ -39,8 +43,17 @@ def max_seconds(audio: bytes, kind: str = "") -> int:
 
 
 def max_pages(pdf: bytes) -> int | None:
-    """None if the list of its pages is compressed, or missing."""
-    if b"/Pages" not in pdf or not (counts := _PAGE_COUNT.findall(pdf)):
-        return None
-    pages = len(_PAGE.findall(pdf))
-    return max(pages, *map(int, counts)) if pages else None
+    """None if the list of its pages cannot be read."""
+    parts, room = [pdf], MAX_INFLATED_BYTES
+    for packed in islice(_PACKED_OBJECTS.finditer(pdf), MAX_OBJECT_STREAMS + 1):
+        try:
+            parts.append(
+                zlib.decompressobj().decompress(memoryview(pdf)[packed.end() :][: 2**20], room)
+            )
+        except zlib.error:
+            return None
+        if (room := room - len(parts[-1])) <= 0 or len(parts) > MAX_OBJECT_STREAMS:
+            return None
+    text = b"\n".join(parts)
+    pages, counts = len(_PAGE.findall(text)), _PAGE_COUNT.findall(text)
+    return max(pages, *map(int, counts)) if pages and counts else None

@@ -70,6 +70,7 @@ class Completion(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True
     billed_beyond_usage: bool = False  # Format 1 kept this in place of `gaps`.
     calls: int = 1  # How many of a batch's requests were answered.
     output_seen: int = 0  # The most tokens that its text could be, if the counts are in doubt.
+    continuable_id: str = ""  # A later call that names it reads all of this one's tokens again.
     made: tuple[str, ...] = ()  # The ids of objects that the call left with the provider.
     awaits: Awaiting | None = None  # With this the attempt does not end yet.
 

@@ -70,6 +70,7 @@ class Migration(migrations.Migration):
                 ("provider", costledger.db.fields.VerbatimField(max_length=48)),
                 ("object_id", costledger.db.fields.VerbatimField(max_length=500)),
                 ("kept_until", models.DateField(null=True)),
+                ("tokens", models.BigIntegerField(null=True)),
                 (
                     "guild",
                     models.ForeignKey(

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from attempts.limits.caps import Policy
-from attempts.limits.scopes import OneKey
+from attempts.limits.scopes import scopes_counting
 from guilds.models import Provider
 from tests.support.cast import Api, browser_of, command, make_user, set_rate
 
@@ -15,17 +15,15 @@ def in_force(api, scope):
     return {row["field"]: (row["value"], row["inheritedFrom"]) for row in rows}
 
 
-def test_uncapped_is_inherited_and_reaches_budgets_only(bot, admin):
-    def refuses_uncapped():
-        return [cap.refuses_uncapped for cap in Policy.of("tea").caps(OneKey("tea", "bot"))]
+def test_uncapped_is_inherited(bot, admin):
+    def may_cap():
+        return Policy.of("tea").rules_for(scopes_counting("tea", "bot", False)).may_cap
 
-    admin.put("/keys/bot/limits", dailyAttempts=9, currency="USD", dailyBudget="1")
-    assert refuses_uncapped() == [False, False]
+    assert may_cap()
     admin.put("/keys/limits", uncapped="refuse")
-    assert refuses_uncapped() == [False, True]
+    assert not may_cap()
     admin.put("/keys/bot/limits", uncapped="cap")
-    assert refuses_uncapped() == [False, False]
-    assert admin.send("PUT", "/limits", {"uncapped": "yes"}).status_code == 400
+    assert may_cap()
 
 
 def test_an_exempt_key_takes_no_default_but_keeps_its_own_and_the_guilds(bot, admin):

@@ -15,8 +15,18 @@ from google import genai
 from attempts.calls import crashes
 from attempts.limits import status
 from costledger import clock
+from guilds.models import HOUSE
 from tests.support import provider as act
-from tests.support.cast import attempts, browser_of, connect_preset, make_user, set_rate, wait_for
+from tests.support.cast import (
+    Api,
+    attempts,
+    browser_of,
+    command,
+    connect_preset,
+    make_user,
+    set_rate,
+    wait_for,
+)
 from tests.support.sdks import Sdks
 
 CAP = "x-costledger-output-cap"
@@ -209,3 +219,56 @@ def test_a_students_fallback_does_not_pass_the_budget(sdks, admin):
     student = {"X-Costledger-Role": "student"}
     assert sdks.post(headers=student).is_success
     assert sdks.post(headers=student, models=["dear"]).status_code == 429
+
+
+def test_a_hosted_model_is_never_guessed_to_be_the_student(admin, sandbox):
+    connect_preset(sandbox, "openai")
+    set_rate(model="gpt-5", perMillion="0.1", outputPerMillion="0.1")
+    assert admin.put("/limits", mode="student_only")["studentModels"] == ["m"]
+
+
+def test_a_conversation_is_held_at_its_recorded_size(sdks, provider, admin):
+    budget(admin, 1)
+    provider.script(*[act.with_usage({"input_tokens": 2000, "output_tokens": 1000})] * 100)
+    earlier = openai.omit
+    with pytest.raises(openai.RateLimitError):
+        while True:
+            earlier = sdks.openai.responses.create(
+                model="m", input="Go on", previous_response_id=earlier
+            ).id
+    assert 3500 < attempts()[-1].max_input_tokens < 3700 and spent_and_held()[0] >= 950_000
+
+
+def test_a_cap_is_given_the_name_that_its_provider_reads(sdks, provider, admin):
+    connect_preset(provider, "together")
+    sdks.post("/p/together/v1/chat/completions", max_completion_tokens=50)
+    budget(admin, 1)
+    sdks.post("/p/together/v1/chat/completions", max_completion_tokens=50)
+    assert [each.payload.get("max_tokens") for each in provider.seen] == [None, 50]
+
+
+def test_a_key_may_refuse_to_be_capped_by_its_guilds_budget(sdks, admin):
+    budget(admin, 1)
+    admin.put("/keys/bot/limits", uncapped="refuse")
+    assert sdks.post().status_code == 429
+
+
+def test_of_several_full_limits_the_longest_wait_is_told(sdks, provider, admin):
+    budget(admin, 1)
+    admin.put("/keys/bot/limits", dailyAttempts=1)
+    provider.script(gate := act.Gate())
+    with ThreadPoolExecutor() as pool:
+        pool.submit(sdks.post, max_tokens=90_000)
+        assert gate.reached.wait(30)
+        refused = sdks.post(max_tokens=50_000)
+        gate.open()
+    assert refused.headers["x-costledger-error"] == "quota_exceeded"
+
+
+def test_advice_does_not_tell_what_the_deployment_has_left(admin):
+    set_rate(HOUSE, outputPerMillion="10")
+    admin.put("/limits", currency="USD", dailyBudget="2")
+    fleet = Api.service("tea")
+    assert "would fit" in fleet.reserve(maxInputTokens=0, maxOutputTokens=10**6)["detail"]
+    command("limits", "--house", "--set", '{"currency": "USD", "dailyBudget": "1"}')
+    assert "would fit" not in fleet.reserve(maxInputTokens=0, maxOutputTokens=10**6)["detail"]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import zlib
 
 import pytest
 
@@ -47,6 +48,27 @@ WAV = encoded(recording(10)[1])
             {"source": {"media_type": "application/pdf", "data": encoded(b"%PDF /ObjStm")}},
             ELSEWHERE,
         ),
+        (
+            {
+                "file_data": encoded(
+                    b"%PDF /Type/ObjStm>>stream\n" + zlib.compress(base64.b64decode(pdf(3)))
+                )
+            },
+            3 * bounds.PAGE_TOKENS,
+        ),
+        ({"type": "image_generation_call", "result": PNG}, bounds.IMAGE_TOKENS),
+        (
+            {"output": {"type": "computer_screenshot", "image_url": "https://a.example"}},
+            bounds.IMAGE_TOKENS,
+        ),
+        (
+            {
+                "type": "web_search_call",
+                "action": {"type": "open_page", "url": "https://a.example"},
+            },
+            0,
+        ),
+        ({"type": "bash_code_execution_output", "file_id": "a"}, 0),
         ({"source": {"type": "text", "data": "x" * 10_000}}, 10_000),
         ({"input_audio": {"format": "wav", "data": WAV}}, 11 * 32),
         ({"input_audio": {"format": "wav", "data": "AAAA" * 75_000}}, 30 * 32),
@@ -74,8 +96,18 @@ def function(**properties):
         ),
         ({"tools": [{"type": "bash_20250124"}, {"name": "a", "input_schema": {}}]}, 1000, 2500),
         ({"tools": [{"type": "web_search"}]}, 300_000, 303_000),
-        ({"tools": [{"type": "web_search_20250305", "max_uses": 2}]}, 220_000, 223_000),
-        ({"tools": [{"googleSearch": {}}], "max_tool_calls": 1}, 210_000, 213_000),
+        ({"tools": [{"type": "web_search_20250305", "max_uses": 2}]}, 100_000, 103_000),
+        ({"tools": [{"googleSearch": {}}], "max_tool_calls": 1}, 50_000, 53_000),
+        (
+            {
+                "tools": [
+                    {"googleSearch": None},
+                    {"type": "shell", "environment": {"type": "local"}},
+                ]
+            },
+            1000,
+            2500,
+        ),
         ({"tools": [{"type": "mcp"}]}, 200_000, 203_000),
         ({"web_search_options": {}}, 300_000, 303_000),
         ({"previous_response_id": "a"}, 200_000, 201_000),
@@ -100,6 +132,7 @@ class HoldSeen:
 def test_what_a_budget_cannot_price_is_refused(admin, sdks, provider):
     admin.put("/limits", currency="USD", dailyBudget="5")
     assert "Give other a rate" in sdks.post(models=["other"]).text
+    assert "Name the models" in sdks.post("/v1/messages", fallbacks="default").text
     assert "priority service tier" in sdks.post(service_tier="priority").text
     set_rate(
         outputPerMillion="2",

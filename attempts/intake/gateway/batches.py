@@ -114,6 +114,7 @@ def _add(total: BoundedReservation, one: BoundedReservation) -> None:
     bounds.uncapped += added.uncapped
     bounds.largest_input = max(bounds.largest_input, added.largest_input)
     bounds.units = Counter(bounds.units) + Counter(added.units) if added.units else bounds.units
+    bounds.has_long_cache |= added.has_long_cache
     bounds.bills_declined |= added.bills_declined
     bounds.fallbacks = tuple({*bounds.fallbacks, *added.fallbacks})
     bounds.helpers = tuple({*bounds.helpers, *added.helpers})

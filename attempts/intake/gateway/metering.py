@@ -1,21 +1,28 @@
 """Sends a billed request as one attempt, and answers its client."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 from uuid import UUID
+
+from django.conf import settings
+from django.db import Error as DatabaseError
 
 from attempts.calls.journal import LedgerJournal
 from attempts.dispatch.dispatcher import Call, Dispatched, Dispatcher, Journal
 from attempts.intake.gateway import batches, bodies, objects, requests, responses
 from attempts.intake.gateway.client import ClientStream
 from attempts.intake.gateway.incoming import Incoming
+from attempts.ledger import stored
 from attempts.protocols.base import Endpoint
 from attempts.protocols.batches import Batch
 from attempts.protocols.output_caps import with_output_cap
 from attempts.values.completion import Completion
-from attempts.values.reservation import Reservation
+from attempts.values.reservation import BoundedReservation, Reservation
 from attempts.values.rows import AttemptRow
+from costledger.db.transactions import in_thread
 from costledger.errors import Refusal
 from costledger.http.bodies import send_whole
 
@@ -83,8 +90,21 @@ async def _receive(
         memory.add(len(call.body))
     if destination.is_shared:
         await objects.check_body(incoming, decoded)
-    may_be_capped = call.reservation.max_output_tokens is None
+    reservation: Any = call.reservation
+    if reservation.bounds.continues:
+        await _bound_by_earlier_response(incoming, reservation)
+    may_be_capped = reservation.max_output_tokens is None or reservation.bounds.misnamed_cap
     return _Capping(destination.journal, call) if may_be_capped else destination.journal, call
+
+
+async def _bound_by_earlier_response(incoming: Incoming, reservation: BoundedReservation) -> None:
+    bounds, provider = reservation.bounds, incoming.destination.upstream.name
+    with suppress(DatabaseError):  # Then the hold stays as large, and the ledger has its say.
+        if tokens := await in_thread(
+            stored.tokens_of, incoming.guild_id, provider, bounds.continues
+        ):
+            bounds.largest_input += tokens - settings.HOLD_INPUT_TOKENS
+            reservation.max_input_tokens = bounds.largest_input
 
 
 async def _answer(incoming: Incoming, sent: Dispatched[AttemptRow], stream: ClientStream) -> None:

@@ -28,6 +28,7 @@ _TAGS = {
     "role": "role",
     "scan-id": "scanId",
 }
+_LONG_CACHE = re.compile(rb'"ttl"\s*:\s*"\d+h"')
 _AWS_ATTEMPT = re.compile(r"attempt=([1-9][0-9]{0,3})")
 
 
@@ -81,6 +82,9 @@ def bound(reservation: BoundedReservation, endpoint: Endpoint, request: Request)
         choices=request.choices,
         uncapped=request.choices if each is None else 0,
         takes_cap=bool(request.cap_field) and demand.output_tokens is None,
+        misnamed_cap=request.output_cap if request.is_cap_misnamed else None,
+        has_long_cache=b'"ttl"' in request.json and _LONG_CACHE.search(request.json) is not None,
+        continues=demand.continues,
         thinking_budget=request.thinking_budget,
         largest_input=demand.input_tokens,
         service_tier=service_tier_named(str(request.service_tier or "")),

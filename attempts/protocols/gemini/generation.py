@@ -161,6 +161,7 @@ class Generation(Endpoint):
         asked = wire.decode(json, dict[str, Raw])
         config = value_of(member(asked, "generationconfig") or b"{}")
         config = config if type(config) is dict else {}
+        thinking = member(config, "thinkingconfig")
         tier = target.headers.get("x-vertex-ai-llm-shared-request-type")
         return Request(
             model_in(target),
@@ -169,6 +170,10 @@ class Generation(Endpoint):
             is_stream=target.path.endswith(":streamGenerateContent"),
             output_cap=positive(member(config, "maxoutputtokens")),
             cap_field=("generationConfig", "maxOutputTokens"),
+            thinking_budget=positive(
+                member(thinking, "thinkingbudget") if type(thinking) is dict else 0
+            )
+            or 0,
             choices=positive(member(config, "candidatecount")) or 1,
             service_tier=tier_named(tier or value_of(member(asked, "servicetier") or b"null")),
         )

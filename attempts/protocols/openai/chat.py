@@ -228,7 +228,9 @@ class Chat(Endpoint):
         asked = wire.decode(json, Envelope)
         request = asked.request(json, target, asked.max_tokens, asked.max_completion_tokens)
         is_older = target.only_max_tokens or is_old_azure(target)
-        request.cap_field = ("max_tokens" if is_older else "max_completion_tokens",)
+        if asked.prediction is None:  # OpenAI takes no cap beside one.
+            request.cap_field = ("max_tokens" if is_older else "max_completion_tokens",)
+            request.is_cap_misnamed = is_older and not positive(asked.max_tokens)
         if request.is_stream:
             request.asking_for_usage = asking_for_usage(json, asked, target)
         return request
@@ -250,5 +252,6 @@ class Completions(Chat):
         )
         each = max(request.choices, positive(asked.best_of) or 1)
         request.choices = each * (len(asked.prompt) if are_many else 1)
+        request.is_cap_misnamed = False
         request.output_cap = request.output_cap or _UNCAPPED_COMPLETION_TOKENS
         return request

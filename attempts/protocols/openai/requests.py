@@ -26,6 +26,7 @@ class Envelope(msgspec.Struct):
     max_output_tokens: Any = None
     service_tier: Any = None
     store: Any = None
+    prediction: Any = None
     reasoning: Any = None
     background: Any = None
     background_options: Any = None

@@ -117,6 +117,7 @@ class _Reader(ReplyReader):
     def _take(self, data: bytes | Raw) -> _Response:
         response = self._response = _decode_response(data) or _Response()
         self.served_model = response.model or self.served_model
+        self.continuable_id = response.id
         goes_on = self.request.is_background and response.status in _UNDER_WAY
         self.awaited_id = response.id if goes_on else None
         if response.service_tier and response.service_tier != "auto":
