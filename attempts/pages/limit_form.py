@@ -13,7 +13,7 @@ from attempts.limits.mistakes import priced_currencies, refuse_unpriced_currency
 from attempts.limits.scopes import Scope, scope_named
 from costledger import wire
 from guilds.access import Permission, Principal
-from guilds.pages.forms import Form
+from guilds.pages.forms import Form, remember_shown
 from guilds.pages.numbers import AmountField, CountField, CurrencyField
 from guilds.pages.views import done, guild_page, show
 
@@ -97,6 +97,7 @@ class LimitsForm(Form):
     def __init__(self, request: HttpRequest, policy: Policy, scope: Scope) -> None:
         super().__init__(request, initial=msgspec.structs.asdict(policy.set_on(scope)))
         self.fields = {name: field for name, field in self.fields.items() if name in scope.fields}
+        remember_shown(self)
         self._explain(
             "student_models",
             "Only these are admitted as students. Left empty, the cheapest is filled in.",
