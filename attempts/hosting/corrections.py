@@ -10,6 +10,7 @@ from costledger import clock, wire
 from costledger.errors import Invalid
 from guilds.changes import locked
 from pricing.money import to_micros
+from pricing.rates.names import check_guilds_currency
 
 
 class Correction(wire.Body):
@@ -31,6 +32,8 @@ def correct(author: Author, interval_id: int, changes: wire.Changes[Correction])
         if (after := intervals.terms_of(interval)) == before:
             return interval
         intervals.check_times(interval)
+        if after["currency"] not in (None, before["currency"]):
+            check_guilds_currency(author.guild_id, interval.currency)
         if interval.started_at == interval.ended_at:
             raise Invalid("The interval would have no length. Void it instead.")
         if interval.kind == Kind.ENDPOINT and interval.ended_at is None:

@@ -11,6 +11,7 @@ from costledger.wire import Body, Currency, Label, ModelName
 from guilds.access import Permission, Principal
 from guilds.changes import audit, locked
 from guilds.models import HOUSE
+from pricing.rates.names import Names, check_guilds_currency
 
 GpuPrice = Annotated[
     str,
@@ -59,8 +60,15 @@ def receipt_terms(guild_id: str) -> ReceiptTerms:
 
 def change_settings(principal: Principal, changes: wire.Changes[CostSettings]) -> CostSettings:
     principal.require(Permission.MANAGE)
-    _change(principal.guild.id, "settings", changes.as_json(), principal.actor)
-    return cost_settings(principal.guild.id)
+    guild_id, given = principal.guild.id, changes.as_json()
+    if (currency := changes.values.currency) and currency != cost_settings(guild_id).currency:
+        check_guilds_currency(guild_id, currency)
+    names = Names(guild_id)
+    for field in ("teacherProvider", "fallbackProvider"):
+        if given.get(field):
+            given[field] = names.provider_meant(given[field])
+    _change(guild_id, "settings", given, principal.actor)
+    return cost_settings(guild_id)
 
 
 def change_terms(principal: Principal, changes: wire.Changes[ReceiptTerms]) -> ReceiptTerms:
@@ -76,4 +84,5 @@ def _change(guild_id: str, column: str, given: dict[str, Any], actor: str) -> No
         if before | given != before:
             setattr(hosting, column, before | given)
             hosting.save()
-            audit(guild_id, actor, f"cost_{column}.changed", **given)
+            replaced = {name: before[name] for name in given if name in before}
+            audit(guild_id, actor, f"cost_{column}.changed", **given, before=replaced)

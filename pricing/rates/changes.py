@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from costledger import clock
-from costledger.currencies import check_currency
 from costledger.errors import Conflict, Invalid
 from guilds.changes import audit_each, expire_cached_terms, locked
 from guilds.models import HOUSE
 from pricing.models import Rate, Withdrawal
-from pricing.rates.book import RateBook, latest_rates
+from pricing.rates.book import RateBook
+from pricing.rates.names import check_guilds_currency
 from pricing.rates.shapes import Prices, RateTerms
 from pricing.rates.timeline import Timeline
 
@@ -63,18 +63,10 @@ class Change:
         return new_revision(self.guild_id, terms, 0, self.actor)
 
     def add(self, draft: Rate) -> None:
-        self._check_currency(draft.currency)
+        check_guilds_currency(self.guild_id, draft.currency)
         draft.revision, draft.created_at = len(self.after.revisions) + 1, clock.now()
         self.added.append(draft)
         self.after = self.after.plus([draft])
-
-    def _check_currency(self, code: str) -> None:
-        """A unit of the guild's own, which its rates already have, is no slip of the finger."""
-        try:
-            check_currency(code)
-        except Invalid:
-            if not latest_rates(self.guild_id).filter(currency=code).exists():
-                raise
 
     def withdraw(self, rates: Sequence[Rate], *, retiring: bool = False) -> None:
         records = [

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from costledger.currencies import check_currency
 from costledger.errors import Invalid
 from guilds.models import Provider
+from pricing.rates.book import latest_rates
 from pricing.rates.in_use import models_in_use
 
 
@@ -56,3 +58,12 @@ class Names:
         if provider and provider not in self.providers.names:
             doubts.append(f"No provider is named {provider}, and no recent call names it.")
         return doubts
+
+
+def check_guilds_currency(guild_id: str, code: str) -> None:
+    """A unit of the guild's own, which its rates already have, is no slip of the finger."""
+    try:
+        check_currency(code)
+    except Invalid:
+        if not latest_rates(guild_id).filter(currency=code).exists():
+            raise

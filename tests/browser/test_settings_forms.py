@@ -170,7 +170,7 @@ def test_hosting_settings(root):
     submit_twice(page, "Save settings")
     fill(stale, Currency="E1", **{"Fallback's provider": "groq"})
     submit(stale, "Save settings")
-    says(stale, "three-letter")
+    expect(stale.get_by_text("E1 is not a currency code")).to_be_visible()
     fill(stale, Currency="eur")
     submit(stale, "Save settings")
     now = cost_settings("tea")
