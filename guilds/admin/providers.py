@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.widgets import AdminTextInputWidget
+from django.db.models.functions import Lower
 from django.http import HttpRequest
 
 from costledger import wire
@@ -60,7 +61,10 @@ class ProviderForm(MergingForm):
         return aliases
 
     def clean_name(self) -> str:
-        return checked(wire.convert, self.cleaned_data["name"], wire.Name)
+        name: str = checked(wire.convert, self.cleaned_data["name"], wire.Name)
+        if twin := Provider.objects.alias(lower=Lower("name")).filter(lower=name.lower()).first():
+            raise forms.ValidationError(f"A provider named {twin.name} exists.")
+        return name
 
     def clean_base_url(self) -> str:
         return (url := self.cleaned_data["base_url"]) and checked(clean_base_url, url)
