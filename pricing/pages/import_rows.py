@@ -3,7 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from costledger import clock
+from pricing.figures import moment
 from pricing.models import Rate
 from pricing.rates.source import PriceSource
 from pricing.sheets.applying import Outcome, Plan
@@ -23,8 +26,12 @@ class PreviewRow:
         return self.outcome.offer
 
     def prices(self) -> list[str]:
-        now = self.offer.terms.summary().split("; ") if self.offer.terms else []
-        return [*now, *(f"new prices from {terms.effective_at}" for terms in self.offer.later)]
+        lines = []
+        if terms := self.offer.terms:
+            lines = replace(terms, effective_at=None).summary().split("; ")
+            if terms.effective_at:
+                lines.append(f"from {moment(terms.start())}")
+        return [*lines, *(f"new prices from {moment(each.start())}" for each in self.offer.later)]
 
 
 def preview_rows(

@@ -52,6 +52,7 @@ def test_a_backdated_import_is_put_in_force(admin, sign_in):
     set_rate(perMillion="25", effectiveAt="2021-01-01")
     page = upload(sign_in("alice", "admin"), f"{HEADER}m,USD,2.5,2020-01-01\n")
     expect(page.get_by_text("Dated before revision 1")).to_be_visible()
+    expect(page.get_by_text("from 2020-01-01 00:00")).to_be_visible()
     assert serious_findings(page) == []
     press(page, CONFIRM)
     assert ("Later revisions withdrawn: 1" in news(page), cost(admin)) == (True, 2500)
