@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from attempts.evaluations.comparisons import EvaluationRequest
 from attempts.evaluations.scans_api import NewScan, ScanChange, ScanProgress
 from attempts.hosting.api import ClosedInterval, Closing, EndpointChange
+from attempts.hosting.corrections import Correction
 from attempts.hosting.requests import Settlement
 from attempts.hosting.settings import CostSettings
 from attempts.intake.credential_check import CredentialTest
@@ -15,6 +16,7 @@ from costledger import clock
 from costledger.http.api import Items, Upload
 from guilds.api import Registration
 from pricing.rates.api import DiscountJson
+from pricing.rates.history_api import NamedRate, NamedRevision, RevisionMove
 from pricing.rates.shapes import RateEdit
 
 # Every body refuses a field that it does not know.
@@ -89,6 +91,12 @@ EXAMPLES: dict[type, list[Example]] = {
             "revision": 0,
         },
     ),
+    RevisionMove: _with_catch(
+        "Moves a revision to another time",
+        {"model": _MODEL, "revision": 1, "effectiveAt": "2026-01-01T00:00:00Z"},
+    ),
+    NamedRevision: _with_catch("Withdraws a revision", {"model": _MODEL, "revision": 2}),
+    NamedRate: _with_catch("Retires the guild's own rate", {"model": _MODEL}),
     DiscountJson: _with_catch("Takes 10% off", {"percent": "10"}),
     CredentialTest: _with_catch("Makes one billed call", {"model": _MODEL}),
     Registration: _with_catch("Registers or renames the guild", {"name": "Tea Room"}),
@@ -125,6 +133,10 @@ EXAMPLES: dict[type, list[Example]] = {
     Closing: _after(
         _NOT_YET, {"at": _FUTURE}, "Closes the open training job", {"kind": "training_job"}
     ),
+    Correction: [
+        _NO_FIELDS,
+        Example("Corrects its price, and keeps the rest", {"perHour": "1.55"}),
+    ],
     ClosedInterval: _after(
         _NOT_YET,
         {"end": _FUTURE},

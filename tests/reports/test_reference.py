@@ -61,16 +61,17 @@ def send(admin, provider):
     Provider.objects.filter(name="openai").update(preset="openai", list_prices=True)
     admin.put("/discounts/openai", percent="3")
     admin.ok("POST", "/cost/endpoint", {"state": "up", "perHour": "1"})
-    GpuInterval(
+    interval = GpuInterval(
         guild_id="tea", kind="training_job", started_at=clock.now(), per_hour_micros=1, gpus=1
-    ).save()
+    )
+    interval.save()
     scan = admin.ok("POST", "/scans", {"label": "old", "ceiling": 10})
     service = Api.service("tea")
 
     def send(route, body, api=None):
         given = {"id": scan["id"], "provider": "openai", "name": "admin"}
         names = {
-            each["name"]: 1
+            each["name"]: interval.pk
             if each["schema"].get("type") == "integer"
             else given.get(each["name"], "x")
             for each in route.operation["parameters"]
@@ -86,6 +87,7 @@ def everything_stored():
     tables = {
         model._meta.db_table: list(model._base_manager.values()) for model in apps.get_models()
     }
+    del tables["counters"]  # Metrics, which a server from an earlier test may write meanwhile.
     for key in tables["guild_keys"]:
         key.pop("last_used_at", None)
     return tables
@@ -100,12 +102,11 @@ def test_no_ready_made_body_changes_anything(with_bodies, send, provider):
 
 
 def test_each_example_is_real(schema, with_bodies, send):
-    order = ["reserve", "dispatch", "finalize", "requests"]
+    order = ["reserve", "dispatch", "finalize", "requests", "pricing", "move", "withdraw"]
     place = {name: index for index, name in enumerate(order)}
     for route in sorted(with_bodies, key=lambda each: place.get(each.path.split("/")[-1], 9)):
         body = route.bodies[-1]
-        if body == {SAFETY_CATCH: True}:
-            continue
+        assert body != {SAFETY_CATCH: True}, f"{route.path} has no example of its own"
         if isinstance(body, dict):
             body.pop(SAFETY_CATCH, None)
         Draft202012Validator(schema | route.content["schema"]).validate(body)
