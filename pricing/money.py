@@ -24,10 +24,15 @@ def to_decimal_string(amount: int, scale: int = MILLION) -> str:
     return f"{'-' if amount < 0 else ''}{whole}.{decimals}".rstrip("0").rstrip(".")
 
 
+def places_for(micros: int) -> int:
+    """The decimals that people are shown. The smaller an amount is, the more it keeps."""
+    return 2 if abs(micros) >= MILLION else 4 if abs(micros) >= 10_000 else 6
+
+
 def readable(micros: int) -> str:
-    """An amount for people. The smaller it is, the more decimals it keeps."""
+    """An amount for people, where it stands alone."""
     size, sign = abs(micros), "-" if micros < 0 else ""
-    step = 10_000 if size >= MILLION else 100 if size >= 10_000 else 1
+    step = 10 ** (6 - places_for(micros))
     whole, fraction = divmod((size + step // 2) // step * step, MILLION)
     return f"{sign}{whole:,}.{f'{fraction:06}'.rstrip('0'):0<2}"
 
@@ -35,17 +40,3 @@ def readable(micros: int) -> str:
 def micros_text(number: int | None) -> str | None:
     """For JSON, whose numbers cannot hold 38 digits."""
     return None if number is None else str(number)
-
-
-def places_for(largest_micros: int) -> int:
-    """The decimals for a column of amounts: three digits of its largest, and at least cents."""
-    return min(max(9 - len(str(abs(largest_micros))), 2), 6) if largest_micros else 2
-
-
-def fixed(micros: int, places: int) -> str:
-    """An amount in a column. One that is too small to show is not shown as zero."""
-    step = 10 ** (6 - places)
-    whole, fraction = divmod((abs(micros) + step // 2) // step, 10**places)
-    if micros and not (whole or fraction):
-        return f"<0.{1:0{places}}"
-    return f"{'-' if micros < 0 else ''}{whole:,}.{fraction:0{places}}"

@@ -15,7 +15,7 @@ from guilds.pages.views import guild_page, show
 from pricing.models import Rate
 from pricing.money import MILLION, to_decimal_string
 from pricing.rates.discounts import percent_text
-from reports.pages.attempts import listed
+from reports.pages.attempts import listed, table_of
 
 CORRELATION_ROWS = 200
 
@@ -37,7 +37,7 @@ def attempt_detail(request: HttpRequest, principal: Principal, id: UUID) -> Http
         "reports/attempt",
         attempt=attempt,
         row=listed(attempt),
-        rows=list(map(listed, related)),
+        **table_of(related),
         rate=rate,
         source=source_of(attempt, cost),
         discount=attempt.list_discount and percent_text(attempt.list_discount),

@@ -1,6 +1,7 @@
 """The Attempts page, and its CSV."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, StreamingHttpResponse
@@ -16,6 +17,7 @@ from costledger.errors import Invalid
 from costledger.http.demands import heavy
 from guilds.access import Principal
 from guilds.pages.views import guild_page, show
+from reports.columns import Column
 from reports.pages.controls import controls, from_controls
 from reports.pages.filters import Filters
 from reports.usage import export, listing
@@ -39,6 +41,12 @@ def listed(attempt: AttemptRow) -> Listed:
     elif attempt.is_awaited:
         status = "Awaited"
     return Listed(attempt, status, duration_ms(attempt), is_unsent)
+
+
+def table_of(attempts: Sequence[AttemptRow]) -> dict[str, Any]:
+    """What the template of a table of attempts takes."""
+    column = Column((each.cost_micros for each in attempts), exact=True)
+    return {"rows": list(map(listed, attempts)), "column": column}
 
 
 def _filters(request: HttpRequest, guild_id: str, shape: type[AttemptSelection]) -> Filters:
@@ -73,7 +81,7 @@ def attempts(request: HttpRequest, principal: Principal) -> HttpResponse:
         "reports/attempts",
         filters=filters,
         controls=controls(guild_id, filters),
-        rows=list(map(listed, rows)),
+        **table_of(rows),
         following=following,
         by_cost=filters.url(sort="cost"),
         by_time=filters.url(sort=None),

@@ -10,7 +10,7 @@ from attempts.ledger.tallies import COSTS_AND_TOKENS, Tally, tally_by
 from attempts.ledger.tracking import tracking_start
 from costledger import clock
 from guilds.models import Guild
-from pricing.money import places_for
+from reports.columns import Column
 from reports.pages.charts import percent
 from reports.pages.filters import Filters, Link
 from reports.pages.labels import DIMENSIONS, label_of
@@ -50,6 +50,7 @@ class Breakdown(NamedTuple):
     group: str
     title: str
     rows: list[BreakdownRow]
+    column: Column
     more: Link | None
 
 
@@ -67,7 +68,6 @@ class Dashboard:
         self._rows = self._selection.rows(guild.id)
         self.currency = self._selection.currency
         self.total = totals.get((self.currency,), _NOTHING).plus(unpriced)
-        self.places = places_for(self.total.cost_micros or 0)
         self.tracked_from = tracking_start(guild)
         self.starts_before_tracking = clock.midnight(filters.start) < self.tracked_from
 
@@ -128,6 +128,10 @@ class Dashboard:
     def unit_rows(self) -> list[tuple[Any, float]]:
         return [(each, percent(each.exact or 0, self.units.exact)) for each in self.units.units]
 
+    @cached_property
+    def unit_column(self) -> Column:
+        return Column([self.total.cost_micros, *(each.cost_micros for each in self.units.units)])
+
     def cached_percent(self) -> int:
         return round(percent(self.units.cache_read_tokens, self.units.input_tokens))
 
@@ -149,7 +153,10 @@ class Dashboard:
             for each in dearest_first(tally_by([rows], column).values())[:limit]
         ]
         more = Link(f"{count - len(shown):,} more", self._filters.url(expand=group), is_expanded)
-        return Breakdown(group, DIMENSIONS[group], shown, more if count > len(shown) else None)
+        amounts = Column([self.total.cost_micros, *(row.tally.cost_micros for row in shown)])
+        return Breakdown(
+            group, DIMENSIONS[group], shown, amounts, more if count > len(shown) else None
+        )
 
 
 def _projected(month: Tally, since: datetime, now: datetime) -> int | None:

@@ -13,7 +13,7 @@ from attempts.ledger.tallies import tally_by
 from costledger.errors import NotFound
 from guilds.models import Guild
 from guilds.pages.views import show
-from pricing.money import places_for
+from reports.columns import Column
 from reports.pages.filters import Filters
 from reports.usage.rankings import currencies_in, dearest_first
 from reports.usage.selection import Selection
@@ -45,6 +45,6 @@ def overview(request: Any) -> HttpResponse:
         filters=filters,
         page=page,
         total=tally_by([totals.exclude(simulated)]).get(()),
-        places=places_for(max((each.cost_micros or 0 for each in page), default=0)),
+        column=Column(each.cost_micros for each in (*page, *paid.values())),
         rows=[(guilds.get(each.key), each, paid.get((each.key,))) for each in page],
     )

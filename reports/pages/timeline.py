@@ -10,7 +10,8 @@ from django.urls import reverse
 from attempts.ledger.tallies import Tally, known_sum
 from costledger import clock
 from pricing import figures
-from pricing.money import fixed, places_for, readable
+from pricing.money import readable
+from reports.columns import Column
 from reports.pages.charts import BarChart, Doubt, Point, Segment, bar_chart
 from reports.pages.filters import Filters, on_day
 from reports.pages.labels import label_of, title_of
@@ -98,17 +99,18 @@ class Timeline:
         attempts = sum(each.attempts for each in tallies.values())
         missing = sum(map(metric.missing, tallies.values()))
         doubt: Doubt = "" if not missing else "slight" if is_slight(missing, attempts) else "much"
+        column = Column([value, *map(metric.value, tallies.values())])
         segments = [
             Segment(
                 entry.colour,
                 entry.label,
                 metric.value(t),
-                self._write(metric.value(t), metric.missing(t), value),
+                self._write(metric.value(t), metric.missing(t), column),
             )
             for key, entry in self._entries.items()
             if (t := tallies.get(key))
         ]
-        caption = self._write(value, missing, value)
+        caption = self._write(value, missing, column)
         if self._measure == "cost" and value is not None:
             caption += f" {self._filters.selection.currency}"
         caption += " so far" if is_unfinished else ""
@@ -121,10 +123,10 @@ class Timeline:
             label, value, caption, is_unfinished, self._link(at), segments, doubt, note, tick
         )
 
-    def _write(self, value: int | None, missing: int, total: int | None) -> str:
+    def _write(self, value: int | None, missing: int, column: Column) -> str:
         if value is None or (missing and not value):
             return figures.UNKNOWN
-        text = fixed(value, places_for(total or 0)) if self._measure == "cost" else f"{value:,}"
+        text = column.write(value) if self._measure == "cost" else f"{value:,}"
         return f"{text}*" if missing else text
 
     def _link(self, at: datetime) -> str:

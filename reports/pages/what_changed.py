@@ -6,10 +6,10 @@ from typing import NamedTuple
 from django.template.defaultfilters import pluralize
 
 from costledger import clock
-from pricing.money import places_for
+from reports.columns import Column
 from reports.pages.filters import Filters
 from reports.pages.labels import label_of, title_of
-from reports.usage.changes import Causes, Change, Changes
+from reports.usage.changes import Change, Changes
 from reports.usage.selection import Dimension
 
 _REASONS = (
@@ -27,7 +27,8 @@ class ChangedRow(NamedTuple):
     change: Change
     reason: str
     uncovered_query: str  # For the Attempts page.
-    causes: list[tuple[str, int, bool]]  # A heading, micros, and whether it is the largest.
+    difference: str
+    causes: list[tuple[str, str, bool]]  # A heading, an amount, and whether it is the largest.
 
 
 class WhatChanged:
@@ -39,6 +40,9 @@ class WhatChanged:
             self.period = "this time yesterday"
         self.headline = _headline(found.total, self.period)
         earlier_days = {"range": "custom", "start": self.earlier.start, "end": self.earlier.end}
+        self.column = Column(
+            spend.cost_micros for row in found.rows for spend in (row.before, row.after)
+        )
         self.rows = [
             ChangedRow(
                 label_of(group, row.key),
@@ -50,14 +54,10 @@ class WhatChanged:
                     problem="notCovered",
                     **({} if _is_doubt_now(row) else earlier_days),
                 ),
-                _cells(row.causes) if row.causes else [],
+                *_cells(row, self.column),
             )
             for row in found.rows
         ]
-        amounts = (
-            spend.cost_micros or 0 for row in found.rows for spend in (row.before, row.after)
-        )
-        self.places = places_for(max(amounts, default=0))
 
 
 def _headline(total: Change, period: str) -> str:
@@ -68,10 +68,14 @@ def _headline(total: Change, period: str) -> str:
     return f"{'Up' if percent > 0 else 'Down'} {abs(percent):,}% on {period}"
 
 
-def _cells(causes: Causes) -> list[tuple[str, int, bool]]:
+def _cells(change: Change, column: Column) -> tuple[str, list[tuple[str, str, bool]]]:
+    if not (causes := change.causes):
+        return "", []
+    before, after = round(change.before.micros), round(change.after.micros)
+    difference, *amounts = column.write_change(before, after, causes)
     largest = max(map(abs, causes))
-    named = zip(("Calls", "Size", "Price"), causes, strict=True)
-    return [(heading, micros, abs(micros) == largest) for heading, micros in named]
+    named = zip(("Calls", "Size", "Price"), amounts, causes, strict=True)
+    return difference, [(name, amount, abs(micros) == largest) for name, amount, micros in named]
 
 
 def _is_doubt_now(change: Change) -> bool:

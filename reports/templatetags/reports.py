@@ -4,23 +4,15 @@ from django import template
 
 from guilds.models import Guild
 from guilds.pages.navigation import Tab
-from pricing import figures, money
+from reports.columns import Column
 from reports.pages.optional import hidden_pages
 
 register = template.Library()
 
 
 @register.filter
-def fixed(micros: int | None, places: int) -> str:
-    return figures.UNKNOWN if micros is None else money.fixed(micros, places)
-
-
-@register.filter
-def signed(micros: int, places: int) -> str:
-    size = money.fixed(abs(micros), places)
-    if size.startswith("<"):
-        return "\N{ALMOST EQUAL TO}0"
-    return ("+" if micros > 0 else "\N{MINUS SIGN}" if micros else "") + size
+def in_column(micros: int | None, column: Column) -> str:
+    return column.write(micros)
 
 
 @register.filter

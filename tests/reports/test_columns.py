@@ -31,3 +31,15 @@ def test_parts_add_up_as_written(parts):
     kept = column.write_parts(parts, keep_first=True)
     assert (sum(map(value, kept)), kept[:1]) == (sum(written), list(map(column.write, parts[:1])))
     assert all(abs(text * 10**6 - part) < 10_000 for text, part in zip(written, parts, strict=True))
+
+
+@given(st.integers(10**6, 10**8), st.tuples(*[st.integers(-(10**5), 10**5)] * 3))
+def test_a_change_and_its_parts_add_up_as_written(before, parts):
+    def value(text):
+        return Decimal(text.replace("\N{MINUS SIGN}", "-").lstrip("\N{ALMOST EQUAL TO}"))
+
+    after = before + sum(parts)
+    column = Column([before, after])
+    change, *written = map(value, column.write_change(before, after, parts))
+    assert change == sum(written) == value(column.write(after)) - value(column.write(before))
+    assert all(text * part >= 0 for text, part in zip(written, parts, strict=True))

@@ -4,7 +4,6 @@ import pytest
 
 from attempts.ledger.models import Attempt
 from guilds.directory import create_guild
-from pricing.money import fixed, places_for
 from tests.support.cast import Api, browser_of, call, make_user, set_rate
 from tests.support.reports import link, words
 
@@ -179,13 +178,18 @@ def test_an_optional_page_has_a_tab_once_it_is_used_or_turned_on(admin):
     assert tabs() == ["Scans", "Self-hosting"]
 
 
-@pytest.mark.parametrize(
-    ("amounts", "texts"),
-    [
-        ([1_234_565_000, 663_900, 3167, 0], ["1,234.57", "0.66", "<0.01", "0.00"]),
-        ([663_900, 3167], ["0.664", "0.003"]),
-        ([13, 1], ["0.000013", "0.000001"]),
-    ],
-)
-def test_a_column_of_money_has_one_number_of_decimals(amounts, texts):
-    assert [fixed(micros, places_for(max(amounts))) for micros in amounts] == texts
+def test_what_changed_adds_up_as_it_is_shown(bot, ago, visit):
+    with ago(days=1, hours=1):
+        bot.record(call(1_004_000))
+    bot.record(call(1_003_000), call(1_003_000))
+    page = visit("?range=today")
+    assert "1.00 2.01 +1.01" in words(page)
+    [row] = page.context["board"].what_changed.rows
+    assert [amount for _, amount, _ in row.causes] == ["+1.01", "\N{ALMOST EQUAL TO}0", "0.00"]
+
+
+def test_an_amount_has_the_same_digits_all_over_the_page(bot, visit):
+    bot.record(call(860_460))
+    page = visit("?range=today")
+    assert "Cost 0.8605 USD" in words(page) and "860,460 0.8605" in words(page)
+    assert points(page)[12].caption == "0.8605 USD so far"
