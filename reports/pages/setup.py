@@ -12,6 +12,7 @@ from guilds import providers
 from guilds.access import Permission, Principal
 from guilds.models import Provider
 from guilds.pages.views import done, guild_page, show
+from guilds.preset_hints import hints_for
 from reports.pages import snippets
 from reports.pages.optional import optional_pages, turn_on_only
 
@@ -24,6 +25,7 @@ class Route(NamedTuple):
     provider: Provider
     base_url: str
     settings: str
+    advice: str
     model: str
     curl: str
 
@@ -46,6 +48,7 @@ def routes(request: HttpRequest, guild_id: str) -> Iterator[Route]:
             provider,
             base_url,
             settings,
+            hints_for(preset_name(provider)).afterwards.format(provider=provider.name),
             model,
             snippets.curl_line(url, KEY_VARIABLE, provider, model),
         )
