@@ -32,6 +32,10 @@ def attempt_detail(request: HttpRequest, principal: Principal, id: UUID) -> Http
     # By id, and not by guild: it may be one of the operator's rates.
     rate = Rate.across_guilds.filter(pk=attempt.rate_id).first() if attempt.rate_id else None
     cost = explained_cost(attempt)
+    exact = [math.floor(line.exact) for line in cost.lines]
+    *amounts, unrounded, rounded = _aligned(
+        [*exact, cost.exact or 0, (attempt.cost_micros or 0) * MILLION]
+    )
     return show(
         request,
         "reports/attempt",
@@ -42,8 +46,9 @@ def attempt_detail(request: HttpRequest, principal: Principal, id: UUID) -> Http
         source=source_of(attempt, cost),
         discount=attempt.list_discount and percent_text(attempt.list_discount),
         facts=_facts(attempt),
-        lines=[(line, _in_units(math.floor(line.exact))) for line in cost.lines],
-        unrounded=None if cost.exact is None else _in_units(cost.exact),
+        lines=list(zip(cost.lines, amounts, strict=True)),
+        unrounded=None if cost.exact is None else unrounded,
+        rounded=rounded,
         gaps=cost.gaps,
     )
 
@@ -65,5 +70,8 @@ def _facts(attempt: AttemptRow) -> list[tuple[str, object]]:
     ]
 
 
-def _in_units(exact: int) -> str:
-    return to_decimal_string(exact, scale=MILLION * MILLION)
+def _aligned(exact: list[int]) -> list[str]:
+    """Every digit of each, and as many decimals as the longest has."""
+    texts = [to_decimal_string(each, scale=MILLION * MILLION).partition(".") for each in exact]
+    places = max(2, *(len(decimals) for _, _, decimals in texts))
+    return [f"{whole}.{decimals:0<{places}}" for whole, _, decimals in texts]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from attempts.ledger.costing import was_never_sent
 from attempts.ledger.shapes import duration_ms
+from attempts.protocols.batches import SERVICE_TIER
 from attempts.values.rows import AttemptRow
 from attempts.values.status import status_of
 from costledger import clock
@@ -32,6 +33,7 @@ class Listed(NamedTuple):
     status: str
     duration_ms: int | None
     is_unsent: bool
+    is_batch: bool
 
 
 def listed(attempt: AttemptRow) -> Listed:
@@ -40,7 +42,8 @@ def listed(attempt: AttemptRow) -> Listed:
         status = "Not sent"
     elif attempt.is_awaited:
         status = "Awaited"
-    return Listed(attempt, status, duration_ms(attempt), is_unsent)
+    is_batch = attempt.usage.service_tier == SERVICE_TIER and bool(attempt.completion.parts)
+    return Listed(attempt, status, duration_ms(attempt), is_unsent, is_batch)
 
 
 def table_of(attempts: Sequence[AttemptRow]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from reports.usage.selection import EVERYTHING, Selection
 from reports.usage.units import UnitTally, unit_tallies
 
 _SUMS = (
-    *("usage_known", "covered", "cost_exact", "input_tokens", "output_tokens"),
+    *("attempts", "usage_known", "covered", "cost_exact", "input_tokens", "output_tokens"),
     *("cache_read_tokens", "cache_write_tokens", "long_cache_write_tokens"),
 )
 
@@ -60,13 +60,17 @@ class UnitCosts:
         units = [each for each in (*tokens.values(), *rest) if each.thousandths > 0 or each.exact]
         # A provider that states a cost does not say how it divides.
         self.undivided_exact = self.exact - sum(each.exact or 0 for each in units)
-        self.is_partial = sums["covered"] < sums["usage_known"] or self.undivided_micros > 0
+        lacks_prices = sums["covered"] < sums["usage_known"] or self.undivided_micros > 0
+        self.lacks_usage = sums["usage_known"] < sums["attempts"]
+        self.is_partial = lacks_prices or self.lacks_usage
         for each in tokens.values():
             each.is_partial = self.is_partial
-            each.exact = each.exact or (None if self.is_partial else 0)
+            each.exact = each.exact or (None if lacks_prices else 0)
+        for each in rest:
+            each.is_partial |= self.lacks_usage
         self.units = sorted(units, key=lambda each: (each.exact is None, -(each.exact or 0)))
         saved = sums["cache_saved_exact"]
-        is_known = (self.cache_read_tokens or writes) and (saved or not self.is_partial)
+        is_known = (self.cache_read_tokens or writes) and (saved or not lacks_prices)
         self.cache_saved_micros = round_to_micros(saved) if is_known else None
 
     @property

@@ -38,7 +38,7 @@ def test_the_cause_of_a_spike_is_two_clicks_away(spike, sign_in):
     expect(changed).to_contain_text(f"{LONG}a Larger calls 1.00 9.00 +8.00", use_inner_text=True)
     check_looks(page)
     page.get_by_role("link", name=f"{spike}, 09:00: 10.00 USD").click()
-    expect(page.get_by_role("row").nth(1)).to_contain_text("9.000000")
+    expect(page.get_by_role("row").nth(1)).to_contain_text("9.00")
 
 
 def test_the_chart_is_one_stop_for_the_keyboard(spike, sign_in):

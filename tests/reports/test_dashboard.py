@@ -5,7 +5,7 @@ import pytest
 from attempts.ledger.models import Attempt
 from guilds.directory import create_guild
 from tests.support.cast import Api, browser_of, call, make_user, set_rate
-from tests.support.reports import link, words
+from tests.support.reports import link, used, words
 
 MILLION = 1_000_000
 
@@ -193,3 +193,15 @@ def test_an_amount_has_the_same_digits_all_over_the_page(bot, visit):
     page = visit("?range=today")
     assert "Cost 0.8605 USD" in words(page) and "860,460 0.8605" in words(page)
     assert points(page)[12].caption == "0.8605 USD so far"
+
+
+def test_cost_by_unit_is_partial_where_usage_is_unknown(bot, visit):
+    bot.record(call(MILLION), call(None))
+    assert "Used, at leastUSD Input tokens 1,000,000 1.00*" in words(visit())
+
+
+def test_the_arithmetic_of_an_attempt_lines_up(bot, visit):
+    set_rate(model="both", perMillion="2", outputPerMillion="2")
+    bot.record(used(7004, 300, model="both"))
+    text = words(visit(f"attempts/{Attempt.objects.of('tea').get().uuid}"))
+    assert "per million0.014008" in text and "per million0.000600" in text

@@ -57,7 +57,7 @@ def test_an_attempt_shows_its_arithmetic(bot, browser):
     )
     page = browser.get(f"/g/tea/attempts/{attempt['id']}").text
     assert all(
-        f">{figure}<" in page for figure in ("86", "0.000258", "17,817", "0.0053451", "0.005603")
+        f">{figure}<" in page for figure in ("86", "0.0002580", "17,817", "0.0053451", "0.0056030")
     )
 
 
