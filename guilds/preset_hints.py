@@ -24,7 +24,7 @@ _BY_PRESET = {
     "bedrock": Hints(
         secret="It takes a Bedrock API key, or an access key as ID:SECRET.",
         address="Only for another region, such as https://bedrock-runtime.eu-west-1.amazonaws.com",
-        afterwards="Unset AWS_BEARER_TOKEN_BEDROCK, which boto3 would use in place of this key. "
+        afterwards="Unset AWS_BEARER_TOKEN_BEDROCK unless it is set here: boto3 would prefer it. "
         "If your bot also calls other AWS services, pass these settings to its Bedrock client in "
         "code, and do not export them.",
     ),

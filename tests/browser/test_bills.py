@@ -83,7 +83,9 @@ def test_trying_out_the_limits_keeps_them(admin, sign_in):
     page = sign_in("alice", "admin", color_scheme="dark")
     page.goto("/api/docs")
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
-    expect(page.get_by_text("/v1/chat/completions")).to_be_visible()
+    for section in ("gateway: OpenAI-compatible", "limits"):
+        page.get_by_role("link", name=section, exact=True).click()
+    expect(page.get_by_text("/v1/chat/completions").first).to_be_visible()
     route = page.locator("#operations-limits-putLimits")
     route.get_by_text("Set the limits named (admin)").click()
     route.get_by_role("button", name="Try it out").click()

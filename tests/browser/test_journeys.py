@@ -97,6 +97,7 @@ def test_the_api_reference_and_the_admin_load_under_the_policy(guild, sign_in, s
     page, requested = sign_in("root", operator=True), []
     page.on("request", lambda request: requested.append(request.url))
     page.goto("/api/docs")
+    page.get_by_role("link", name="attempts", exact=True).click()
     page.get_by_text("/api/g/{guild}/attempts/record").click()
     expect(page.get_by_text("Try it out")).to_be_visible()
     page.goto("/admin/guilds/guild/")

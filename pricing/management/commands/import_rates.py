@@ -20,7 +20,7 @@ class Command(commands.Command):
         return options["house"] and not options["dry_run"]
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        add_owner(parser, "--house", "import house rates")
+        add_owner(parser, "--house", "import the operator's rates")
         parser.add_argument("file", type=Path)
         parser.add_argument("--model", nargs="+", action="extend", default=[], metavar="NAME")
         parser.add_argument("--from", dest="vendor", help="whose price, where a sheet has several")
