@@ -85,6 +85,8 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.RunPython(keep_counts, migrations.RunPython.noop),
+        # With a default, so that going back can add the column again.
+        migrations.AlterField("meter", "refusals", models.BigIntegerField(default=0)),
         migrations.RemoveField(
             model_name="meter",
             name="refusals",

@@ -86,7 +86,10 @@ def test_the_largest_files_reach_their_pages(server, login, path, field, size):
     token = httpx.get(url, headers=login).cookies["csrftoken"]
     headers = {"Cookie": f"{login['Cookie']}; csrftoken={token}", "X-CSRFToken": token}
     files = {field: ("file.json", b"{}".ljust(size))}
-    page = httpx.post(url, files=files, headers=headers | {"Origin": server}, timeout=60)
+    action = {"action": "upload" if field == "file" else ""}
+    page = httpx.post(
+        url, data=action, files=files, headers=headers | {"Origin": server}, timeout=60
+    )
     assert (page.status_code, "is larger than" in page.text) == (200, False)
 
 
