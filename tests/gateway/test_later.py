@@ -7,11 +7,13 @@ from datetime import timedelta
 import anthropic
 import openai
 import pytest
+from aiohttp import web
 
 from attempts.calls import awaited
 from attempts.ledger import verification
 from attempts.ledger.holds import stuck_holds
 from attempts.ledger.stored import AwaitedWork
+from attempts.sandbox.answers import event
 from costledger import clock
 from guilds import providers
 from tests.support import provider as act
@@ -24,7 +26,7 @@ from tests.support.cast import (
     set_rate,
     wait_for,
 )
-from tests.support.sdks import MESSAGES
+from tests.support.sdks import MESSAGES, Sdks
 
 USAGE = {"input_tokens": 1000, "output_tokens": 100}
 HALF_PRICE = [
@@ -294,3 +296,23 @@ def test_two_responses_with_one_id_both_end(sdks, sandbox):
     in_background(sdks, sandbox), in_background(sdks, sandbox)
     sdks.openai.responses.retrieve("same")
     assert states() == [("success", 3000, False)] * 2
+
+
+def test_a_servers_own_worker_settles_a_batch_that_nobody_reads(spawn, provider, bot):
+    file_batch(Sdks(spawn.serve().url, bot.key), 2)
+    assert attempts()[0].is_awaited
+    wait_for(lambda: attempts()[0].covered, seconds=60)
+
+
+def test_a_stream_that_is_resumed_to_its_end_settles_its_response(sdks, sandbox, monkeypatch):
+    queued, answer = in_background(sdks, sandbox), sandbox.answer_free
+
+    async def resuming(request, match):
+        if "stream" not in request.query:
+            return await answer(request, match)
+        last = {"type": "response.completed", "response": sandbox.store.read(queued.id)}
+        return web.Response(body=event(last), content_type="text/event-stream")
+
+    monkeypatch.setattr(sandbox, "answer_free", resuming)
+    [last] = sdks.openai.responses.retrieve(queued.id, stream=True, starting_after=0)
+    assert last.type == "response.completed" and states() == [("success", 3000, False)]
