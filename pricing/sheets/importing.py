@@ -32,6 +32,8 @@ def decode_sheet(data: bytes) -> Any:
         return _decimals.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Invalid(f"The file is not valid JSON: {error}") from None
+    except ArithmeticError:
+        raise Invalid("The file has a number whose exponent is too large.") from None
 
 
 def read_sheet(data: bytes, file_name: str) -> Sheet:

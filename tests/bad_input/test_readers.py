@@ -186,3 +186,8 @@ def test_a_number_is_read_back_in_any_convention(marks, number):
 )
 def test_spellings_of_the_second_of_january(text):
     assert cells.time(text, file_day_first=lambda: True).isoformat() == "2027-01-02T00:00:00+00:00"
+
+
+def test_a_sheets_number_may_be_past_any_decimal():
+    with pytest.raises(Refusal, match="exponent"):
+        read_sheet(b'{"a": 2e%b}' % (b"9" * 30), "s")
