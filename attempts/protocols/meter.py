@@ -97,6 +97,14 @@ class Meter:
         self.add("outputTokens", tokens)
         self.at_least("reasoningTokens", tokens)
 
+    def count_surplus(self) -> None:
+        """What the total has beyond input and output is taken for thinking, and is a gap."""
+        counts = self.counts
+        explained = counts.get("inputTokens", 0) + counts.get("outputTokens", 0)
+        if (surplus := counts.get(TOTAL_TOKENS, 0) - explained) > 0:
+            self.add_thinking(surplus)
+            self.gaps.append(Gap.SURPLUS)
+
     @property
     def has_work(self) -> bool:
         return bool(self.parts) or any(self.counts.values())

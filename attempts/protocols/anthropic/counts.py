@@ -76,9 +76,7 @@ def _check_sums(meter: Meter) -> None:
     counts = meter.counts
     if "inputTokens" not in counts or "outputTokens" not in counts:
         return
-    surplus = counts.get(TOTAL_TOKENS, 0) - counts["inputTokens"] - counts["outputTokens"]
     if counts.get(PROMPT_TOKENS, 0) > counts["inputTokens"]:
         meter.gaps.append(Gap.GARBLED.about("prompt_tokens"))
-    elif surplus > 0:
-        meter.add_thinking(surplus)
-        meter.gaps.append(Gap.SURPLUS)
+    else:
+        meter.count_surplus()

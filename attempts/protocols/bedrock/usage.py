@@ -36,13 +36,8 @@ def read_usage(usage: Any, request: Request) -> Meter:
     meter = Meter(usage, _VOCABULARY)
     split_cache_writes(meter, request)
     meter.add("inputTokens", meter.cached_tokens)
-    counts = meter.counts
-    surplus = (
-        counts.get(TOTAL_TOKENS, 0) - counts.get("inputTokens", 0) - counts.get("outputTokens", 0)
-    )
-    if surplus > 0 and "outputTokens" in counts:
-        meter.add_thinking(surplus)
-        meter.gaps.append(Gap.SURPLUS)
+    if "outputTokens" in meter.counts:
+        meter.count_surplus()
     return meter
 
 

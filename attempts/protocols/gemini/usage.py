@@ -4,7 +4,6 @@ from typing import Any
 
 from attempts.protocols.decoding import dig
 from attempts.protocols.meter import TOTAL_TOKENS, Meter, Vocabulary
-from attempts.values.gaps import Gap
 
 _MODALITIES = ("Text", "Audio", "Image", "Video")
 # Each is a list of counts by modality. An embedding's has no "s".
@@ -40,14 +39,7 @@ def read_usage(usage: Any, asked_tier: Any = None, *, has_output: bool = True) -
         if has_output:
             counts.setdefault("outputTokens", 0)
         meter.add("outputTokens", counts.get("reasoningTokens", 0))
-        surplus = (
-            counts.get(TOTAL_TOKENS, 0)
-            - counts.get("inputTokens", 0)
-            - counts.get("outputTokens", 0)
-        )
-        if surplus > 0:
-            meter.add_thinking(surplus)
-            meter.gaps.append(Gap.SURPLUS)
+        meter.count_surplus()
     tiers = [said.get("serviceTier"), said.get("trafficType")]
     meter.set_service_tier(*map(tier_named, tiers if any(tiers) else [asked_tier]))
     return meter

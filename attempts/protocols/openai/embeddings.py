@@ -1,6 +1,6 @@
 """Embeddings."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Raw
@@ -28,7 +28,7 @@ class _Reply(msgspec.Struct):
 _decode = LooseDecoder(_Reply)
 
 
-class EmbeddingsReader(ReplyReader):
+class _Reader(ReplyReader):
     _reply = _Reply()
 
     def read_whole(self, body: bytes) -> str:
@@ -52,7 +52,7 @@ class EmbeddingsReader(ReplyReader):
 
 class Embeddings(Endpoint):
     name = "embeddings"
-    reader = EmbeddingsReader
+    reader: ClassVar[type[ReplyReader]] = _Reader
     billing = Billing(has_output=False)
 
     def read_request(self, json: bytes, target: Target) -> Request:

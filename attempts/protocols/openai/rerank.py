@@ -6,14 +6,11 @@ import msgspec
 from msgspec import Raw
 
 from attempts.protocols import stated_costs
-from attempts.protocols.base import Endpoint, ReplyReader, Request
+from attempts.protocols.base import ReplyReader, Request
 from attempts.protocols.bounds import Demand
 from attempts.protocols.decoding import ABSENT, LooseDecoder, dig, is_collection
 from attempts.protocols.meter import TOTAL_TOKENS, Meter, Vocabulary
-from attempts.protocols.openai.requests import Envelope
-from attempts.protocols.routes import Target
-from attempts.values.costs import Billing
-from costledger import wire
+from attempts.protocols.openai.embeddings import Embeddings
 
 # One search is a query over this many documents. A long one counts as several.
 _DOCUMENTS_PER_SEARCH, _TOKENS_PER_DOCUMENT = 100, 500
@@ -74,15 +71,9 @@ def _whole(count: Any) -> Any:
     return int(count) if type(count) is float and count.is_integer() else count
 
 
-class Rerank(Endpoint):
+class Rerank(Embeddings):
     name = "rerank"
     reader = _Reader
-    billing = Billing(has_output=False)
-
-    def read_request(self, json: bytes, target: Target) -> Request:
-        request = wire.decode(json, Envelope).request(json, target)
-        request.output_cap = 0
-        return request
 
     def demand(self, request: Request, if_unknown: int) -> Demand:
         """The query is counted again with each document."""
