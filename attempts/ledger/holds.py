@@ -11,10 +11,9 @@ from django.db.models import Count, Q, QuerySet
 from msgspec import Meta
 
 from attempts.ledger.models import Attempt, Total
-from attempts.ledger.queries import attempts_in, read_attempts, scan
+from attempts.ledger.queries import attempts_in, is_overdue, read_attempts, scan
 from attempts.ledger.steps import ReleaseHold
 from attempts.ledger.transaction import commit
-from attempts.limits.deadline import call_deadline_before
 from attempts.values.completion import PENDING
 from attempts.values.rows import RETENTION_DAYS, AttemptRow, Caller
 from costledger import clock
@@ -52,8 +51,7 @@ def _ended_holds(guild_id: str, since: date) -> Iterator[QuerySet[Attempt]]:
         holding = holding.filter(operator_paid=True)
     else:
         holding = holding.filter(guild_id=guild_id)
-    # A pending attempt has details only if it is awaited: its work ends later.
-    overdue = Q(started_at__lt=call_deadline_before(clock.now()), details__isnull=True)
+    overdue = is_overdue()
     for owner in sorted(set(holding.values_list("guild_id", flat=True))):
         yield (
             attempts_in(owner, holding.filter(guild_id=owner))

@@ -90,10 +90,13 @@ def pending_attempts(guild_id: str, since: datetime) -> QuerySet[Attempt]:
     return Attempt.objects.of(guild_id).filter(completed_at__isnull=True, started_at__gte=since)
 
 
+def is_overdue() -> Q:
+    """Of a pending attempt: it will not report back. One has details only if its work ends later."""
+    return Q(started_at__lt=call_deadline_before(clock.now()), details__isnull=True)
+
+
 def overdue_attempts(guild_id: str, since: datetime) -> QuerySet[Attempt]:
-    """They will not report back. A pending attempt has details only if its work ends later."""
-    started_by = call_deadline_before(clock.now())
-    return pending_attempts(guild_id, since).filter(started_at__lt=started_by, details__isnull=True)
+    return pending_attempts(guild_id, since).filter(is_overdue())
 
 
 def recent_totals(guild_id: str) -> QuerySet[Total]:
